@@ -1,0 +1,46 @@
+"""The one way that inner loops are compiled and cached."""
+
+import hashlib
+import inspect
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from platformdirs import user_cache_path
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile `function` on its first call, and keep the machine code on disk."""
+    return _compile(function)
+
+
+def inline(function: F) -> F:
+    """A small helper of kernels, where a call would cost more than the work."""
+    return _compile(function, forceinline=True)
+
+
+def fast_kernel(function: F) -> F:
+    """A kernel that may reorder float arithmetic. Not for anything that a replay depends on."""
+    return _compile(function, fastmath=True)
+
+
+def _compile(function: F, **options: Any) -> F:
+    config: Any = numba.config
+    users_folder = config.CACHE_DIR
+    config.CACHE_DIR = str(_cache_folder(Path(inspect.getfile(function)).parent))
+    try:
+        return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+    finally:
+        config.CACHE_DIR = users_folder
+
+
+@cache
+def _cache_folder(package: Path) -> Path:
+    # numba misses edits to a callee or a table in another file, so the whole package names the cache.
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(package.glob("*.py"))))
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("agentd")) / digest.hexdigest()[:16]

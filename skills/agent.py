@@ -1,0 +1,70 @@
+"""Everything that a skill or a condition may know."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agentd.worlds.protocol import Action, Capabilities, Observation, State, Task
+
+T = TypeVar("T")
+
+
+class Agent:
+    """One episode as the agent sees it. It outlives a change of tree, but not a reset."""
+
+    def __init__(self, state: State, world: Capabilities, model: Callable[[str], Any]) -> None:
+        self.world = world
+        self.task: Task = state.task
+        self.tick = state.tick
+        self.obs: Observation = state.obs
+        self.model = model
+        """Gives a model by name. Ask at each decision, so that a new version takes effect."""
+        self.last_action: Action = {}
+        self.blackboard: dict[str, Any] = {}
+        self.results: dict[str, Any] = {}
+        """Entries that skills add to the episode's final result."""
+        self.decision: dict[str, Any] = {}
+        self.random = np.random.default_rng(0)
+        """The same stream in every episode: runs repeat, and the world's seed stays hidden."""
+        self._memories: dict[Callable[[Agent], Any], Any] = {}
+        self._followers: list[Callable[[], None]] = []
+
+    @property
+    def frame(self) -> NDArray[np.uint8]:
+        return cast(NDArray[np.uint8], self.obs["pov"])
+
+    @property
+    def inventory(self) -> Mapping[str, int]:
+        return cast(Mapping[str, int], self.obs.get("inventory", {}))
+
+    @property
+    def equipped(self) -> str:
+        return cast(str, self.obs.get("equipped", "air"))
+
+    def count(self, item: str) -> int:
+        return self.inventory.get(item, 0)
+
+    def memory(self, kind: Callable[["Agent"], T]) -> T:
+        """The episode's one `kind(agent)`, made on first use and shared by all skills."""
+        if kind not in self._memories:
+            self._memories[kind] = kind(self)
+        return cast(T, self._memories[kind])
+
+    def follow(self, callback: Callable[[], None]) -> None:
+        """Call `callback` after every new observation, whichever skill is running."""
+        self._followers.append(callback)
+
+    def explain(self, **facts: Any) -> None:
+        """Say, in JSON values, what this tick's decision rested on. The log keeps it with the frame."""
+        self.decision.update(facts)
+
+    def advance(self, action: Action, state: State) -> None:
+        """For the tick loop: `action` was sent, and `state` came back."""
+        self.last_action = action
+        self.tick = state.tick
+        self.obs = state.obs
+        self.decision = {}
+        for callback in self._followers:
+            callback()
