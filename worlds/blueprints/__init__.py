@@ -1,0 +1,6 @@
+"""Blueprints and their files."""
+
+from agentd.worlds.blueprints.blueprint import Blueprint
+from agentd.worlds.blueprints.files import load_blueprint
+
+__all__ = ["Blueprint", "load_blueprint"]
