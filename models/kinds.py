@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from importlib import import_module
+from typing import Any, TypeAlias, cast
 
 from numpy.typing import NDArray
+
+from agentd.base.errors import InputError, suggest
 
 Tensors: TypeAlias = Mapping[str, NDArray[Any]]
 
@@ -20,3 +23,19 @@ class ModelKind:
 
 # Each of these modules has a `KIND`, and is imported only when a tree needs it.
 BUILT_IN = {"survival": "agentd.models.survival.model", "builder": "agentd.models.builder.model"}
+
+_REGISTERED: dict[str, ModelKind] = {}
+
+
+def register_model(kind: ModelKind) -> None:
+    """For plugins: let models named `kind.name` be published, checked and loaded."""
+    _REGISTERED[kind.name] = kind
+
+
+def kind_of(name: str) -> ModelKind:
+    if name in _REGISTERED:
+        return _REGISTERED[name]
+    if name in BUILT_IN:
+        return cast(ModelKind, import_module(BUILT_IN[name]).KIND)
+    hint = suggest(name, [*BUILT_IN, *_REGISTERED])
+    raise InputError(f"unknown kind of model {name!r} (a plugin's kind needs its --plugin); {hint}")
