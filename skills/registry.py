@@ -4,18 +4,29 @@ The function takes the `Agent`. Its other parameters are the node's: their annot
 a tree loads, and its docstring is the node's help.
 """
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, NewType, TypeAlias, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NewType, TypeAlias, TypeVar
 
-from agentd.worlds.protocol import Action
+import msgspec
+
+from agentd.base.errors import InputError
+from agentd.worlds.protocol import Action, Task
+from agentd.worlds.survival import ITEMS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 Steps: TypeAlias = Generator[Action, None, None]
+Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0)]
+Names: TypeAlias = tuple[str, ...] | Callable[..., Iterable[str]]
+"""Fixed names, or a function of the node's parameters that gives them."""
 
-Item = NewType("Item", str)
-"""A parameter that must name one of MineRL's items."""
+if TYPE_CHECKING:
+    Item = NewType("Item", str)
+    """A parameter that must name one of MineRL's items."""
+else:
+    Item = NewType("Item", Literal[ITEMS])
 
 
 class Failed(Exception):
@@ -23,37 +34,70 @@ class Failed(Exception):
 
 
 @dataclass(frozen=True)
+class FromFile:
+    """Marks a parameter that a tree gives as a file name: `Annotated[Thing, FromFile(read, restore)]`.
+
+    The file is read when the tree loads and travels inside it. Nodes that name one file share one object.
+    """
+
+    read: Callable[[Path], Any]
+    """From the path to plain data. Raises `InputError`."""
+    restore: Callable[[Any], Any]
+    """From that data, which may have come over a socket, to the argument. Raises `InputError`."""
+
+
+@dataclass(frozen=True, eq=False)
 class Leaf:
     name: str
     kind: Literal["skill", "condition"]
     function: Callable[..., Any]
-    needs: tuple[str, ...]
+    needs: Names
     """The observation and action keys that the world must have."""
-    models: tuple[str, ...]
+    models: Names
     """The models that are loaded before the tree starts."""
+    prepare: Callable[..., Task] | None
+    """`prepare(world, task, **parameters)` gives the task to ask for, or refuses with an `InputError`."""
+    acts: bool
 
 
 LEAVES: dict[str, Leaf] = {}
 
 
-def skill(*, needs: tuple[str, ...] = (), models: tuple[str, ...] = ()) -> Callable[[F], F]:
+def skill(
+    *,
+    needs: Names = (),
+    models: Names = (),
+    prepare: Callable[..., Task] | None = None,
+    acts: bool = True,
+    name: str | None = None,
+) -> Callable[[F], F]:
     """Register a generator that yields one action a tick, returns to succeed and raises `Failed` to fail.
 
-    It starts afresh each time its node does. When it is preempted, it is closed at its `yield`.
+    It starts afresh each time its node does. When it is preempted, it is closed at its `yield`, after the
+    skill that preempts it has chosen its first action. A plain function is a skill that takes no time.
+    With `acts=False` what it yields is ignored, so it may run beside another skill.
     """
-    return _registrar("skill", needs, models)
+    return lambda function: _register(
+        Leaf(name or function.__name__, "skill", function, needs, models, prepare, acts), function
+    )
 
 
-def condition(*, needs: tuple[str, ...] = (), models: tuple[str, ...] = ()) -> Callable[[F], F]:
-    """Register a function that answers at once: true, false, or `Failed` to say why not."""
-    return _registrar("condition", needs, models)
-
-
-def _registrar(
-    kind: Literal["skill", "condition"], needs: tuple[str, ...], models: tuple[str, ...]
+def condition(
+    *,
+    needs: Names = (),
+    models: Names = (),
+    prepare: Callable[..., Task] | None = None,
+    name: str | None = None,
 ) -> Callable[[F], F]:
-    def register(function: F) -> F:
-        LEAVES[function.__name__] = Leaf(function.__name__, kind, function, needs, models)
-        return function
+    """Register a function that answers at once: true, false, or `Failed` to say why not."""
+    return lambda function: _register(
+        Leaf(name or function.__name__, "condition", function, needs, models, prepare, acts=False), function
+    )
 
-    return register
+
+def _register(leaf: Leaf, function: F) -> F:
+    earlier = LEAVES.get(leaf.name)
+    if earlier and earlier.function.__module__ != function.__module__:
+        raise InputError(f"{earlier.function.__module__} already has a node {leaf.name!r}; pick another name")
+    LEAVES[leaf.name] = leaf
+    return function
