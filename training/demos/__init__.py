@@ -1,0 +1,1 @@
+"""Demonstrations in MineRL's layout: <root>/<environment>/<trajectory>/ with three files."""

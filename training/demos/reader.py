@@ -1,0 +1,200 @@
+"""Streams demonstrations a chunk at a time. A broken one is skipped and named."""
+
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import av
+import msgspec
+import numpy as np
+import structlog
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from agentd.base.errors import InputError
+from agentd.training.demos import layout
+from agentd.worlds.protocol import Action
+from agentd.worlds.survival import COMMANDS, FRAME_SIZE, ITEMS, KEYS
+
+MAX_ARRAY_BYTES = 512 << 20
+# What the three files' libraries raise on damaged input. Our own checks raise ValueError.
+_DAMAGE = (OSError, EOFError, ValueError, MemoryError, zipfile.BadZipFile, zlib.error)
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """N steps of one trajectory. Action t and reward t lead from state t to state t + 1.
+
+    A chunk's last state is the next chunk's first.
+    """
+
+    trajectory: str
+    start: int
+    frames: NDArray[np.uint8]
+    """N + 1 RGB frames of 64 x 64."""
+    actions: list[Action]
+    """N actions as the world protocol has them: released keys and `none` are left out."""
+    rewards: NDArray[np.float32]
+    inventories: NDArray[np.int32] | None
+    """N + 1 rows in the order of `ITEMS`. None if the recording has no inventory, as in Treechop."""
+    equipped: list[str] | None
+
+
+class Demos:
+    """The trajectories at any depth under `folder`, which may also be a single one."""
+
+    def __init__(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise InputError(f"{folder}: no such folder of demonstrations")
+        self.folder = folder
+        self.trajectories = sorted(_find(folder))
+        self.skipped: dict[str, str] = {}
+        """The name of each broken trajectory met so far, and what is wrong with it."""
+        if not self.trajectories:
+            raise InputError(f"{folder}: no demonstration here (a folder with {layout.ARRAYS} and a video)")
+
+    def chunks(self, length: int = 1024, random: np.random.Generator | None = None) -> Iterator[Chunk]:
+        """One pass over all trajectories, in an order that `random` shuffles."""
+        order = (
+            range(len(self.trajectories)) if random is None else random.permutation(len(self.trajectories))
+        )
+        for index in order:
+            yield from self.read(self.trajectories[index], length)
+
+    def read(self, trajectory: Path, length: int = 1024) -> Iterator[Chunk]:
+        """The chunks of one trajectory, each of at most `length` steps."""
+        name = trajectory.name if trajectory == self.folder else str(trajectory.relative_to(self.folder))
+        if name in self.skipped:
+            return
+        try:
+            yield from _chunks(trajectory, name, length)
+        except _DAMAGE as error:
+            self.skipped[name] = str(error)
+            log.warning("skipped a broken demonstration", demonstration=name, reason=str(error))
+            if len(self.skipped) == len(self.trajectories):
+                raise InputError(f"{self.folder}: every demonstration is broken; {name}: {error}") from error
+
+
+def _find(folder: Path, depth: int = 6) -> Iterator[Path]:
+    if any((folder / file).exists() for file in (layout.ARRAYS, layout.VIDEO, layout.METADATA)):
+        yield folder
+    if depth:
+        for child in folder.glob("[!.]*/"):
+            yield from _find(child, depth - 1)
+
+
+def _chunks(folder: Path, name: str, length: int) -> Iterator[Chunk]:
+    for file in (layout.ARRAYS, layout.VIDEO, layout.METADATA):
+        if not (folder / file).is_file():
+            raise ValueError(f"{file} is missing")
+    steps = _Steps(folder / layout.ARRAYS)
+    frames = _last_frames(folder, steps.count + 1)
+    held = [next(frames)]
+    for start in range(0, steps.count, length):
+        stop = min(start + length, steps.count)
+        held = [held[-1], *islice(frames, stop - start)]
+        yield Chunk(
+            trajectory=name,
+            start=start,
+            frames=np.stack(held),
+            actions=steps.actions(start, stop),
+            rewards=steps.rewards[start:stop],
+            inventories=None if steps.inventories is None else steps.inventories[start : stop + 1],
+            equipped=None if steps.equipped is None else steps.equipped[start : stop + 1].tolist(),
+        )
+
+
+class _Steps:
+    """Everything but the frames, checked."""
+
+    def __init__(self, path: Path) -> None:
+        if not zipfile.is_zipfile(path):
+            raise ValueError(f"{path.name} is truncated, or not an .npz file")
+        with np.load(path, allow_pickle=False) as file:
+            if sum(entry.file_size for entry in file.zip.infolist()) > MAX_ARRAY_BYTES:
+                raise ValueError(f"{path.name} unpacks to more than {MAX_ARRAY_BYTES >> 20} MiB")
+            self._arrays = {
+                key.replace(layout.MAINHAND_VERSION_3, layout.MAINHAND): np.asarray(file[key]) for key in file
+            }
+        self.count = count = self._arrays.get("reward", np.empty(0)).size
+        if not count:
+            raise ValueError(f"{path.name} has no 'reward' array, or no steps")
+        self.rewards = self._array("reward", (count,)).astype(np.float32)
+        self._camera = self._array(f"{layout.ACTION}camera", (count, 2))
+        self._keys = self._arrays_of(layout.ACTION, KEYS, count)
+        self._commands = self._arrays_of(layout.ACTION, COMMANDS, count, text=True)
+        self.equipped = self._arrays_of(layout.MAINHAND, ["type"], count + 1, text=True).get("type")
+        self.inventories: NDArray[np.int32] | None = None
+        if items := self._arrays_of(layout.INVENTORY, ITEMS, count + 1):
+            columns = [items.get(item, np.zeros(count + 1)) for item in ITEMS]
+            self.inventories = np.stack(columns, axis=1).astype(np.int32)
+
+    def actions(self, start: int, stop: int) -> list[Action]:
+        turns = self._camera[start:stop].tolist()
+        actions: list[Action] = [{"camera": turn} if any(turn) else {} for turn in turns]
+        for key, pressed in self._keys.items():
+            for step in np.flatnonzero(pressed[start:stop]):
+                actions[step][key] = 1
+        for key, values in self._commands.items():
+            for step in np.flatnonzero(values[start:stop] != "none"):
+                actions[step][key] = str(values[start + step])
+        return actions
+
+    def _arrays_of(
+        self, prefix: str, names: Iterable[str], rows: int, text: bool = False
+    ) -> dict[str, NDArray[Any]]:
+        present = [name for name in names if prefix + name in self._arrays]
+        return {name: self._array(prefix + name, (rows,), text) for name in present}
+
+    def _array(self, key: str, shape: tuple[int, ...], text: bool = False) -> NDArray[Any]:
+        array = self._arrays.get(key)
+        if array is None:
+            raise ValueError(f"{layout.ARRAYS} has no {key!r} array")
+        if array.shape != shape:
+            raise ValueError(f"{key} has shape {array.shape}, but {self.count} steps need {shape}")
+        if array.dtype.kind not in ("US" if text else "biuf"):
+            raise ValueError(f"{key} holds {array.dtype}, not {'names' if text else 'numbers'}")
+        if not (text or np.isfinite(array).all()):
+            raise ValueError(f"{key} has values that are not finite")
+        return array.astype(str) if text else array
+
+
+class _Metadata(msgspec.Struct):
+    true_video_frame_count: int
+
+
+def _last_frames(folder: Path, wanted: int) -> Iterator[NDArray[Any]]:
+    """A video starts early and ends with the last state, so its length decides the alignment."""
+    try:
+        text = (folder / layout.METADATA).read_text(encoding="utf-8-sig")
+        total = msgspec.json.decode(text, type=_Metadata).true_video_frame_count
+    except msgspec.DecodeError as error:
+        raise ValueError(f"{layout.METADATA}: {error}") from error
+    if total < wanted:
+        raise ValueError(f"{layout.VIDEO} has {total} frames for {wanted} states")
+    try:
+        yield from _decode(folder / layout.VIDEO, total, first=total - wanted)
+    except (av.FFmpegError, OSError) as error:
+        raise ValueError(f"{layout.VIDEO} cannot be decoded: {error.strerror}") from error
+
+
+def _decode(path: Path, total: int, first: int) -> Iterator[NDArray[Any]]:
+    with path.open("rb") as file, av.open(file, "r", format="mp4") as video:
+        if not video.streams.video:
+            raise ValueError(f"{path.name} has no pictures")
+        stream = video.streams.video[0]
+        stored = sum(1 for packet in video.demux(stream) if packet.size)
+        if stored != total:
+            raise ValueError(f"{path.name} has {stored} frames, but {layout.METADATA} says {total}")
+        video.seek(0)
+        stream.codec_context.thread_count = 1
+        converter = VideoReformatter()
+        for frame in islice(video.decode(stream), first, None):
+            yield converter.reformat(frame, FRAME_SIZE, FRAME_SIZE, "rgb24").to_ndarray()
+    raise ValueError(f"{path.name} ends before its last frame")

@@ -1,0 +1,101 @@
+"""Writes episodes played in any survival world as MineRL demonstrations."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event, Ticked
+from agentd.training.demos import layout
+from agentd.worlds.protocol import Action, State
+from agentd.worlds.survival import COMMANDS, FRAME_SIZE, ITEMS, KEYS
+
+_ENVIRONMENTS = {"forest": "MineRLTreechop-v0"}
+_DEFAULT_ENVIRONMENT = "MineRLObtainIronPickaxe-v0"
+
+
+def write_demo(
+    root: Path, name: str, states: Sequence[State], actions: Sequence[Action], success: bool = True
+) -> Path:
+    """Write N actions and the N + 1 states around them as one trajectory, replacing any of that name."""
+    if not actions or len(states) != len(actions) + 1:
+        raise ValueError(f"{len(actions)} actions need one more state, not {len(states)}")
+    environment = root / _ENVIRONMENTS.get(states[0].task.name, _DEFAULT_ENVIRONMENT)
+    environment.mkdir(parents=True, exist_ok=True)
+    if not (root / "VERSION").exists():
+        (root / "VERSION").write_text(str(layout.DATA_VERSION))
+    folder = environment / f"v{layout.DATA_VERSION}_{name}"
+    metadata = {
+        "success": success,
+        "duration_ms": len(actions) * 1000 // layout.TICKS_PER_S,
+        "duration_steps": len(actions),
+        "total_reward": sum(state.reward for state in states[1:]),
+        "stream_name": folder.name,
+        "true_video_frame_count": len(states),
+    }
+    with tempfile.TemporaryDirectory(prefix=".", dir=root) as scratch:
+        draft = Path(scratch, folder.name)
+        draft.mkdir()
+        np.savez_compressed(draft / layout.ARRAYS, **_arrays(states, actions))
+        _write_video(draft / layout.VIDEO, states)
+        (draft / layout.METADATA).write_text(json.dumps(metadata))
+        shutil.rmtree(folder, ignore_errors=True)
+        draft.rename(folder)
+    return folder
+
+
+class DemoRecorder:
+    """An observer of the tick loop that writes each episode under `root`, named by its seed."""
+
+    def __init__(self, root: Path, prefix: str = "seed") -> None:
+        self._root = root
+        self._prefix = prefix
+        self._ticks: list[Ticked] = []
+
+    def __call__(self, event: Event, /) -> None:
+        match event:
+            case EpisodeStarted():
+                self._ticks = []
+            case Ticked():
+                self._ticks.append(event)
+            case EpisodeEnded(result) if len(self._ticks) > 1 and not result.world_fault:
+                states = [tick.state for tick in self._ticks]
+                actions = [tick.action or {} for tick in self._ticks[:-1]]
+                name = f"{self._prefix}_{result.seed}"
+                write_demo(self._root, name, states, actions, result.status == "success")
+
+
+def _arrays(states: Sequence[State], actions: Sequence[Action]) -> dict[str, Any]:
+    arrays = {
+        "reward": np.array([state.reward for state in states[1:]], np.float32),
+        f"{layout.ACTION}camera": np.array([action.get("camera", (0, 0)) for action in actions], np.float32),
+        f"{layout.MAINHAND}type": np.array([state.obs.get("equipped", "air") for state in states]),
+        f"{layout.MAINHAND}damage": np.zeros(len(states), np.int64),
+        f"{layout.MAINHAND}maxDamage": np.zeros(len(states), np.int64),
+    }
+    for key in KEYS:
+        arrays[layout.ACTION + key] = np.array([action.get(key, 0) for action in actions], np.int64)
+    for key in COMMANDS:
+        arrays[layout.ACTION + key] = np.array([action.get(key, "none") for action in actions])
+    if "inventory" in states[0].obs:
+        for item in ITEMS:
+            counts = [state.obs["inventory"].get(item, 0) for state in states]
+            arrays[layout.INVENTORY + item] = np.array(counts, np.int64)
+    return arrays
+
+
+def _write_video(path: Path, states: Sequence[State]) -> None:
+    with av.open(str(path), "w") as video:
+        stream = video.add_stream("libx264", layout.TICKS_PER_S, {"crf": "12", "preset": "veryfast"})
+        stream.width = stream.height = FRAME_SIZE
+        stream.pix_fmt = "yuv444p"
+        stream.codec_context.thread_count = 1
+        for state in states:
+            picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(state.obs["pov"]), format="rgb24")
+            video.mux(stream.encode(picture))
+        video.mux(stream.encode())
