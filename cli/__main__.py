@@ -1,0 +1,3 @@
+from agentd.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,62 @@
+"""How commands print: one JSON document, or text in which users' words stay words."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any, TextIO
+
+import msgspec
+
+from agentd.base.errors import AgentdError
+from agentd.base.text import plain
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_reserved: TextIO | None = None
+_document_printed = False
+
+
+def reserve_stdout() -> None:
+    """Keep standard output for `print_json`. Whatever a plugin or a library prints goes to standard error."""
+    global _reserved
+    _reserved, sys.stdout = sys.stdout, sys.stderr
+
+
+def print_json(document: Any) -> None:
+    """Print plain data, structs, dataclasses, paths and numpy values as one line."""
+    global _document_printed
+    _document_printed = True
+    print(msgspec.json.encode(document, enc_hook=_builtin).decode(), file=_reserved or sys.stdout, flush=True)
+
+
+def print_text(text: object) -> None:
+    print(plain(text))
+
+
+def print_table(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    from rich.table import Column, Table
+
+    table = Table(*(Column(name, overflow="fold") for name in columns), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(plain, row))
+    console().print(table)
+
+
+def print_error(error: AgentdError) -> int:
+    """Say what went wrong, also in JSON if that was asked for, and give the exit status."""
+    print(f"agentd: {plain(error)}", file=sys.stderr)
+    if _reserved and not _document_printed:
+        print_json({"error": plain(error), "exit_status": error.exit_status})
+    return error.exit_status
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """A rich console that reads no markup in strings. Style with `rich.text.Text`."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def _builtin(value: Any) -> Any:
+    return str(value) if isinstance(value, PurePath) else value.tolist()
