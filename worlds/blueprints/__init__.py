@@ -1,6 +1,6 @@
 """Blueprints and their files."""
 
 from agentd.worlds.blueprints.blueprint import Blueprint
-from agentd.worlds.blueprints.files import load_blueprint
+from agentd.worlds.blueprints.files import load_blueprint, save_schem
 
-__all__ = ["Blueprint", "load_blueprint"]
+__all__ = ["Blueprint", "load_blueprint", "save_schem"]

@@ -76,20 +76,21 @@ class Blueprint:
     palette: tuple[str, ...]
 
     @classmethod
-    def from_cells(cls, cells: NDArray[Any], names: Sequence[str]) -> Self:
+    def from_cells(cls, cells: NDArray[Any], names: Sequence[str] | Mapping[int, str]) -> Self:
         """From any numbering. The palette comes out sorted, with each state in use once and no other."""
         checked_size(cells.shape)
-        if len(names) > MAX_PALETTE:
-            raise InputError(f"the palette has {len(names):,} entries, past the limit of {MAX_PALETTE:,}")
-        for index in (int(cells.min()), int(cells.max())):
-            if not 0 <= index < len(names):
-                raise InputError(f"a cell holds block number {index}, which the palette does not name")
-        states = {int(index): block_state(names[index]) for index in np.flatnonzero(_count(cells))}
+        named = names if isinstance(names, Mapping) else dict(enumerate(names))
+        lowest, highest = int(cells.min()), int(cells.max())
+        used = np.flatnonzero(_count(cells)).tolist() if 0 <= lowest <= highest < MAX_PALETTE else []
+        for number in (lowest, highest, *used):
+            if number not in named:
+                raise InputError(f"a cell holds block number {number}, which the palette does not name")
+        states = {number: block_state(named[number]) for number in used}
         palette = (AIR, *sorted(set(states.values()) - {AIR}))
-        if len(palette) > MAX_PALETTE:
+        if not used or len(palette) > MAX_PALETTE:
             raise InputError(f"with air, the palette is past the limit of {MAX_PALETTE:,} entries")
         position = {state: index for index, state in enumerate(palette)}
-        renumber = np.zeros(len(names), np.uint16)
+        renumber = np.zeros(highest + 1, np.uint16)
         renumber[list(states)] = [position[state] for state in states.values()]
         return cls(np.ascontiguousarray(renumber[cells]), palette)
 

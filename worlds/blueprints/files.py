@@ -1,12 +1,92 @@
-"""Opens a blueprint file."""
+"""Opens a blueprint file, whose content tells its format, and saves one for WorldEdit."""
 
+import gzip
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from agentd.base.errors import InputError
+from agentd.base.located import LocatedError
+from agentd.worlds.blueprints.arrays import read_npy
 from agentd.worlds.blueprints.blueprint import Blueprint
+from agentd.worlds.blueprints.layers import read_layers
+from agentd.worlds.blueprints.nbt import GZIP_MAGIC, read_nbt
+from agentd.worlds.blueprints.schematics import from_nbt
+
+_BARE_NBT = re.compile(rb"\x0a\x00")
+_TEXT = re.compile(rb"\xff\xfe.*|\xfe\xff.*|[^\x00-\x08\x0e-\x1f]*", re.DOTALL)
+_ZIP_MAGIC = b"PK\x03\x04"
+_LONGEST_SIDE = 0xFFFF
+_DATA_VERSION = 3700  # Minecraft 1.20.4
 
 
 def load_blueprint(path: Path | str, palette: Sequence[str] | None = None) -> Blueprint:
-    return Blueprint.from_cells(np.load(path), palette or ("air", "stone"))
+    """`palette` names the numbers in a `.npy` file. A fault is an `InputError` that names the file."""
+    try:
+        return _load(Path(path), palette)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror or error}") from error
+    except LocatedError:
+        raise
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _load(path: Path, palette: Sequence[str] | None) -> Blueprint:
+    if path.exists() and not path.is_file():
+        raise InputError("this is not a file")
+    with path.open("rb") as file:
+        start = file.read(1024)
+        file.seek(0)
+        if not start:
+            raise InputError("the file is empty")
+        if np.lib.format.MAGIC_PREFIX.startswith(start[:6]):
+            return read_npy(file, palette)
+        if palette:
+            raise InputError("a palette is only for .npy files: this one names its own blocks")
+        if GZIP_MAGIC.startswith(start[:2]) or _BARE_NBT.match(start):
+            return from_nbt(read_nbt(file, zipped=not _BARE_NBT.match(start)))
+    if start.startswith(_ZIP_MAGIC):
+        raise InputError("this is not a blueprint but a zip archive: unpack it first")
+    if not _TEXT.fullmatch(start):
+        raise InputError(
+            "this is not a blueprint: expected .schem, .schematic, .litematic, .nbt, .npy or YAML"
+        )
+    return read_layers(path)
+
+
+def save_schem(blueprint: Blueprint, path: Path | str) -> None:
+    """Write a Sponge version 2 schematic, the version that most programs read."""
+    from nbtlib import ByteArray, Compound, File, Int, IntArray, List, Short
+
+    if max(blueprint.size) > _LONGEST_SIDE:
+        raise InputError(f"{path}: a .schem file's sides end at {_LONGEST_SIDE:,} blocks")
+    width, height, length = (Short.from_unsigned(side) for side in blueprint.size)
+    names = [state if ":" in state else f"minecraft:{state}" for state in blueprint.palette]
+    tags = {
+        "Version": Int(2),
+        "DataVersion": Int(_DATA_VERSION),
+        "Width": width,
+        "Height": height,
+        "Length": length,
+        "Offset": IntArray([0, 0, 0]),
+        "PaletteMax": Int(len(names)),
+        "Palette": Compound({name: Int(number) for number, name in enumerate(names)}),
+        "BlockData": ByteArray(np.frombuffer(_varints(blueprint), np.int8)),
+        "BlockEntities": List[Compound](),
+    }
+    try:
+        with Path(path).open("wb") as raw, gzip.GzipFile("", "wb", 6, raw, mtime=0) as file:
+            File(tags, root_name="Schematic").write(file)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it: {error.strerror}") from error
+
+
+def _varints(blueprint: Blueprint) -> bytes:
+    numbers = np.arange(len(blueprint.palette))[:, None] >> np.array([0, 7, 14])
+    codes = (numbers & 127 | (numbers > 127) << 7).astype(np.uint8)
+    written = (numbers > 0) | np.array([True, False, False])
+    cells = blueprint.grid.transpose(1, 2, 0).ravel()
+    return codes[cells][written[cells]].tobytes()

@@ -1,0 +1,50 @@
+"""`agentd blueprint`: describe, draw or convert a blueprint file."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias
+
+from cyclopts import App, Parameter
+
+from agentd.cli import output
+from agentd.cli.options import Json
+from agentd.worlds.blueprints import Blueprint, load_blueprint, save_schem
+
+app = App(name="blueprint", help="Describe, draw or convert a blueprint file.")
+
+Palette: TypeAlias = Annotated[
+    list[str] | None,
+    Parameter(
+        negative=(), consume_multiple=True, help="Block names for the numbers 0, 1, ... of a .npy file."
+    ),
+]
+STACK = 64
+
+
+@app.command
+def info(file: Path, *, palette: Palette = None, json: Json = False) -> None:
+    """Give a blueprint's size and its material list."""
+    _report(load_blueprint(file, palette), json)
+
+
+@app.command
+def convert(file: Path, out: Path, *, palette: Palette = None, json: Json = False) -> None:
+    """Save a blueprint of any format as a Sponge .schem file."""
+    blueprint = load_blueprint(file, palette)
+    save_schem(blueprint, out)
+    _report(blueprint, json, path=out)
+
+
+def _report(blueprint: Blueprint, json: bool, **more: Any) -> None:
+    size, blocks, materials = blueprint.size, blueprint.blocks, blueprint.materials
+    if json:
+        output.print_json(
+            {"size": size, "blocks": blocks, "materials": materials, "states": blueprint.states, **more}
+        )
+        return
+    output.print_text("{} x {} x {} (x, y up, z), {:,} blocks".format(*size, blocks))
+    rows = (
+        (name, f"{count:,}", "{} + {}".format(*divmod(count, STACK))) for name, count in materials.items()
+    )
+    output.print_table(("material", "blocks", f"stacks of {STACK}"), rows)
+    if "path" in more:
+        output.print_text(f"Saved {more['path']}")
