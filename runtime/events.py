@@ -6,6 +6,8 @@ import msgspec
 
 from agentd.worlds.protocol import Action, Capabilities, State
 
+NoteKind: TypeAlias = Literal["command", "model_swap", "model_refused", "world_fault", "skill_error"]
+
 
 class Result(msgspec.Struct, kw_only=True):
     status: Literal["success", "failure"]
@@ -50,7 +52,7 @@ class Noted(msgspec.Struct, tag="noted", kw_only=True):
     """Something that happened between ticks."""
 
     tick: int
-    kind: Literal["command", "model_swap", "model_refused", "world_fault", "skill_error"]
+    kind: NoteKind
     facts: dict[str, Any]
 
 

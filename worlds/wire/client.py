@@ -1,0 +1,169 @@
+"""A `World` that runs behind a socket."""
+
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from agentd.base.sockets import Endpoint
+from agentd.worlds.protocol import VERSION, Action, Capabilities, Observation, State, Task, WorldError
+from agentd.worlds.survival import FRAME_SIZE
+from agentd.worlds.wire.link import Deadlines, Delay, Link, Nonsense
+from agentd.worlds.wire.messages import (
+    Hello,
+    Observe,
+    Observed,
+    Request,
+    Reset,
+    Step,
+    Stepped,
+    with_arrays,
+    world_keys,
+)
+
+T = TypeVar("T")
+
+STEP_TIMEOUT_S = 2.0
+RESET_TIMEOUT_S = 600.0
+PATIENCE_S = 30.0
+FIRST_CONTACT_S = 5.0
+
+_capabilities = msgspec.msgpack.Decoder(Capabilities).decode
+_observed = msgspec.msgpack.Decoder(Observed).decode
+_stepped = msgspec.msgpack.Decoder(Stepped).decode
+
+
+class RemoteWorld:
+    """Resends and reconnects by itself, and never has an action applied twice.
+
+    Raises `UnreachableError` once a fault has lasted `patience_s`. `waiting` is called often while a
+    reply is late, and may raise to abandon the request.
+    """
+
+    def __init__(
+        self,
+        endpoint: str,
+        keys: Path | None = None,
+        *,
+        patience_s: float | None = None,
+        waiting: Callable[[Delay | None], None] = lambda _: None,
+    ) -> None:
+        where = Endpoint.parse(endpoint)
+        self.episode: str | None = None
+        """The episode that `step` and `observe` belong to. Set it to pick up an earlier one."""
+        self._link = Link(where, world_keys(where, keys), waiting)
+        self._patience_s = patience_s
+        self._capabilities: Capabilities | None = None
+        self._steps = Deadlines(STEP_TIMEOUT_S, RESET_TIMEOUT_S)
+        self._resets = Deadlines(RESET_TIMEOUT_S, RESET_TIMEOUT_S)
+        self._seed, self._task, self._tick = 0, Task(""), 0
+        self._keys_seen: frozenset[str] = frozenset()
+
+    def hello(self) -> Capabilities:
+        world = self._ask(Hello(version=VERSION), _capabilities, self._steps)
+        if world.version != VERSION:
+            raise WorldError("unsupported", f"the world speaks version {world.version}, not {VERSION}")
+        reset_s = max(world.reset_timeout_s or RESET_TIMEOUT_S, 0.01)
+        self._steps = Deadlines(max(world.step_timeout_s or STEP_TIMEOUT_S, 0.01), reset_s)
+        self._resets = Deadlines(reset_s, reset_s)
+        self._capabilities = world
+        return world
+
+    def reset(self, seed: int, task: Task) -> State:
+        if self._capabilities is None:
+            self.hello()
+        episode = self.episode = secrets.token_hex(16)
+
+        def read(body: bytes) -> Observed:
+            reply = _checked(_observed(body))
+            if reply.episode != episode:
+                raise Nonsense("the reply to a reset names another episode")
+            return reply
+
+        return self._adopt(self._ask(Reset(episode=episode, seed=seed, task=task), read, self._resets))
+
+    def observe(self) -> State:
+        reply = self._ask(Observe(), lambda body: _checked(_observed(body)), self._steps)
+        if self.episode not in (None, reply.episode):
+            raise WorldError("lost", "the world has moved on to another episode")
+        return self._adopt(reply)
+
+    def step(self, action: Action) -> State:
+        if self.episode is None:
+            raise WorldError("lost", "no episode is under way")
+        request = Step(episode=self.episode, tick=self._tick, action=action)
+        return self._state(self._ask(request, self._read_step, self._steps))
+
+    def close(self) -> None:
+        self._link.close()
+
+    def _ask(self, request: Request, read: Callable[[bytes], T], limits: Deadlines) -> T:
+        usual_s = PATIENCE_S if self._capabilities else FIRST_CONTACT_S
+        patience_s = usual_s if self._patience_s is None else self._patience_s
+        return self._link.ask(request, read, limits, patience_s)
+
+    def _read_step(self, body: bytes) -> Stepped:
+        reply = _checked(_stepped(body))
+        if reply.tick != self._tick + 1:
+            raise Nonsense(f"tick {reply.tick} cannot follow tick {self._tick}")
+        if not (reply.done or self._keys_seen.issubset(reply.obs)):
+            raise Nonsense(f"the observation lacks '{min(self._keys_seen.difference(reply.obs))}'")
+        return reply
+
+    def _adopt(self, reply: Observed) -> State:
+        self.episode, self._seed, self._task = reply.episode, reply.seed, reply.task
+        self._keys_seen = frozenset({"pov", "pose"}.intersection(reply.obs))
+        return self._state(reply)
+
+    def _state(self, reply: Stepped) -> State:
+        self._tick = reply.tick
+        return State(
+            seed=self._seed,
+            task=self._task,
+            tick=reply.tick,
+            obs=reply.obs,
+            reward=reply.reward or 0.0,
+            done=reply.done,
+            reason=reply.reason,
+            debug=reply.debug,
+        )
+
+
+class _KnownObservations(msgspec.Struct):
+    """The types that skills rely on. A world may send other keys too."""
+
+    inventory: dict[str, int] = {}
+    equipped: str = "air"
+    palette: list[str] = []
+    pose: tuple[int, int, int, int] = (0, 0, 0, 0)
+    changes: list[tuple[int, int, int, str]] = []
+
+
+Reply = TypeVar("Reply", bound=Stepped)
+
+
+def _checked(reply: Reply) -> Reply:
+    obs = with_arrays(reply.obs)
+    if isinstance(obs.get("pose"), np.ndarray):
+        obs["pose"] = obs["pose"].tolist()
+    msgspec.convert(obs, _KnownObservations)
+    if "pov" in obs and not _is_frame(obs["pov"]):
+        raise Nonsense(f"'pov' must be {FRAME_SIZE} x {FRAME_SIZE} x 3 bytes")
+    if "grid" in obs and not _is_site(obs):
+        raise Nonsense("'grid' must be a three-dimensional array of indices into 'palette'")
+    if reply.debug:
+        with_arrays(reply.debug)
+    return reply
+
+
+def _is_frame(pov: Any) -> bool:
+    return isinstance(pov, np.ndarray) and pov.shape == (FRAME_SIZE, FRAME_SIZE, 3) and pov.dtype == np.uint8
+
+
+def _is_site(obs: Observation) -> bool:
+    grid = obs["grid"]
+    is_volume = isinstance(grid, np.ndarray) and grid.ndim == 3 and grid.dtype.kind in "iu"
+    return is_volume and bool(grid.max(initial=0) < len(obs.get("palette", ())))

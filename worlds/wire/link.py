@@ -1,0 +1,200 @@
+"""Gets one valid reply for each request, over a connection that may drop, repeat, delay or garble them."""
+
+import itertools
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeVar, cast, get_args
+
+import msgspec
+import zmq
+from zmq.utils.monitor import recv_monitor_message
+
+from agentd.base.errors import UnreachableError
+from agentd.base.keys import KeyFolder
+from agentd.base.sockets import Endpoint, connect, new_socket
+from agentd.worlds.protocol import ErrorCode, WorldError
+from agentd.worlds.wire.messages import MAX_REPLY_BYTES, MAX_REQUEST_BYTES, Envelope, Request, encode
+
+T = TypeVar("T")
+
+SLICE_MS = 20
+RESEND_AFTER_S = 2.0
+LONGEST_RESEND_S = 8.0
+FIRST_BACK_OFF_S = 0.02
+LONGEST_BACK_OFF_S = 2.0
+BUSY_PAUSE_S = 0.1
+
+_REFUSED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+_AT_ONCE = int(zmq.NOBLOCK)
+_MORE_AT_ONCE = int(zmq.NOBLOCK | zmq.SNDMORE)
+_monitors = itertools.count()
+_envelope = msgspec.msgpack.Decoder(Envelope).decode
+
+
+@dataclass(frozen=True)
+class Delay:
+    """Why a reply has not come yet. A world that is `busy` is healthy; a `fault` is being retried."""
+
+    kind: Literal["busy", "fault"]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Deadlines:
+    silent_s: float
+    """After this long without a word from the world, the request is at fault."""
+    busy_s: float
+    """After this long, `busy` is no excuse either."""
+
+
+class Nonsense(ValueError):
+    """A reply that is well formed, but cannot be the answer."""
+
+
+class Link:
+    """One request at a time. `waiting` is called every few milliseconds while a reply is late."""
+
+    def __init__(
+        self, endpoint: Endpoint, keys: KeyFolder | None, waiting: Callable[[Delay | None], None]
+    ) -> None:
+        self.endpoint = endpoint
+        self._keys = keys
+        self._waiting = waiting
+        self._numbers = itertools.count(1)
+        self._connected = False
+        self._open()
+
+    def ask(self, request: Request, read: Callable[[bytes], T], limits: Deadlines, patience_s: float) -> T:
+        """`read(reply)`, or the world's refusal. Gives up once a fault has lasted `patience_s`."""
+        request.seq = next(self._numbers)
+        try:
+            body = encode(request)
+        except (TypeError, OverflowError, ValueError, RecursionError) as error:
+            raise WorldError("bad_request", str(error)) from error
+        if len(body) > MAX_REQUEST_BYTES:
+            raise WorldError("bad_request", f"a request may hold at most {MAX_REQUEST_BYTES} bytes")
+        self._send(body)
+        retry = _Retry(limits)
+        while True:
+            try:
+                if (reply := self._receive(request.seq)) is not None:
+                    return read(reply)
+            except (msgspec.DecodeError, ValueError, RecursionError) as error:
+                retry.failed(f"it sent nonsense ({error})")
+            except WorldError as error:
+                if error.code != "busy":
+                    raise
+                retry.busy(error.message)
+            if cause := self._broken():
+                retry.failed(cause)
+            if retry.is_due(self._connected):
+                if retry.needs_new_connection:
+                    self.close()
+                    self._open()
+                self._send(body)
+                retry.sent()
+            if retry.delay and retry.fault_s() > patience_s:
+                raise UnreachableError(f"cannot reach the world at {self.endpoint}: {retry.delay.reason}")
+            self._waiting(retry.delay)
+
+    def close(self) -> None:
+        if not self._socket.closed:
+            self._socket.disable_monitor()
+            self._monitor.close()
+            self._socket.close()
+
+    def _open(self) -> None:
+        self._socket = new_socket(zmq.DEALER, MAX_REPLY_BYTES)
+        self._socket.rcvtimeo = SLICE_MS
+        events = zmq.EVENT_CONNECTED | zmq.EVENT_DISCONNECTED | _REFUSED
+        self._monitor = self._socket.get_monitor_socket(events, f"inproc://link-{next(_monitors)}")
+        self._monitor.rcvhwm = 0  # A full queue would block libzmq's thread during a long pause.
+        self._connected = False
+        connect(self._socket, self.endpoint, self._keys)
+
+    def _send(self, body: bytes) -> None:
+        try:
+            self._socket.send(b"", _MORE_AT_ONCE)  # The empty frame is what a REP socket expects.
+            self._socket.send(body, _AT_ONCE)
+        except zmq.Again:
+            pass  # The connection is beyond use, which `_broken` reports.
+
+    def _receive(self, seq: int) -> bytes | None:
+        try:
+            reply = self._socket.recv_multipart()[-1]
+        except zmq.Again:
+            return None
+        envelope = _envelope(reply)
+        if envelope.seq is None:
+            raise Nonsense("a reply must echo its request's `seq`")
+        if envelope.seq != seq:
+            return None
+        if envelope.ok:
+            return reply
+        if envelope.error is None or envelope.error.code not in get_args(ErrorCode):
+            raise Nonsense(f"an unknown error: {envelope.error}")
+        raise WorldError(cast(ErrorCode, envelope.error.code), envelope.error.message or envelope.error.code)
+
+    def _broken(self) -> str | None:
+        refused = dropped = False
+        while self._monitor.poll(0):
+            event = recv_monitor_message(self._monitor)["event"]
+            self._connected = event == zmq.EVENT_CONNECTED
+            refused |= bool(event & _REFUSED)
+            dropped |= not self._connected
+        if refused:
+            return "the two sides' keys do not match"
+        return "the connection was closed" if dropped else None
+
+
+class _Retry:
+    """When one request is sent again, and since when it has been at fault."""
+
+    def __init__(self, limits: Deadlines) -> None:
+        self.delay: Delay | None = None
+        self.needs_new_connection = True
+        self._limits = limits
+        self._started = self._heard = time.monotonic()
+        self._fault_since: float | None = None
+        self._back_off_s = FIRST_BACK_OFF_S
+        self._resend_s = min(limits.silent_s, RESEND_AFTER_S)
+        self._due = self._started + self._resend_s
+        self._answered = False
+
+    def busy(self, reason: str) -> None:
+        self._heard = time.monotonic()
+        if self._heard - self._started > self._limits.busy_s:
+            self._blame(f"it has been busy for more than {self._limits.busy_s:g} s")
+        else:
+            self.delay, self._fault_since = Delay("busy", reason), None
+        self._due, self._answered, self.needs_new_connection = self._heard + BUSY_PAUSE_S, True, False
+
+    def failed(self, reason: str) -> None:
+        self._blame(reason)
+        self._due = min(self._due, time.monotonic() + self._back_off_s)
+        self._back_off_s = min(2 * self._back_off_s, LONGEST_BACK_OFF_S)
+        self._answered = self.needs_new_connection = True
+
+    def is_due(self, connected: bool) -> bool:
+        now = time.monotonic()
+        if not self._answered and now >= self._due:
+            if not connected:
+                self._blame("nothing listens there")
+            elif now - self._heard >= self._limits.silent_s:
+                self._blame("it does not answer")
+            elif self._fault_since:
+                self.delay = self._fault_since = None  # It is back, and may take its time.
+            self._resend_s = min(2 * self._resend_s, max(LONGEST_RESEND_S, self._limits.silent_s))
+        return now >= self._due
+
+    def sent(self) -> None:
+        self._due = time.monotonic() + self._resend_s
+        self._answered, self.needs_new_connection = False, True
+
+    def fault_s(self) -> float:
+        return -1.0 if self._fault_since is None else time.monotonic() - self._fault_since
+
+    def _blame(self, reason: str) -> None:
+        self.delay = Delay("fault", reason)
+        self._fault_since = self._fault_since or time.monotonic()

@@ -1,0 +1,126 @@
+"""Serves any `World` on a ZeroMQ socket."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import structlog
+import zmq
+
+from agentd.base.service import Notifier, exit_on_signals
+from agentd.base.sockets import Endpoint, Socket, listening
+from agentd.worlds.protocol import World
+from agentd.worlds.wire.episodes import Episodes, Reply, refusal
+from agentd.worlds.wire.messages import MAX_REQUEST_BYTES, AnyRequest, Hello, encode, world_keys
+
+BUSY_AFTER_S = 1.0
+STILL_WORKING = "the world is still working on a request"
+
+log = structlog.get_logger()
+
+_decode: Callable[[bytes], AnyRequest] = msgspec.msgpack.Decoder(AnyRequest).decode
+
+
+class _Numbered(msgspec.Struct):
+    seq: int | None = None
+
+
+class _Asked(NamedTuple):
+    route: list[bytes]
+    request: AnyRequest
+
+
+def serve(world: World, endpoint: str, keys: Path | None = None, *, why_slow: str = STILL_WORKING) -> None:
+    """Answer requests until SIGTERM or Ctrl-C, then close the world. Call it on the main thread."""
+    exit_on_signals()
+    with closing(world):
+        WorldServer(world, why_slow).run(endpoint, keys)
+
+
+class WorldServer:
+    """The world is only ever called on the thread that calls `run`.
+
+    While a call is slow, a second thread borrows the socket and answers `busy`.
+    """
+
+    def __init__(self, world: World, why_slow: str = STILL_WORKING) -> None:
+        self._name = world.hello().name
+        self._episodes = Episodes(world)
+        self._busy = refusal("busy", why_slow)
+        self._socket_lock = threading.Lock()
+        self._unanswered: _Asked | None = None
+        self._working_since: float | None = None
+        self._stopping = threading.Event()
+
+    def run(self, endpoint: str, keys: Path | None = None) -> None:
+        where = Endpoint.parse(endpoint)
+        limits = {"max_message_bytes": MAX_REQUEST_BYTES, "queue_length": 64}
+        with listening(zmq.ROUTER, where, world_keys(where, keys), **limits) as socket:
+            socket.rcvtimeo = 200
+            stand_in = threading.Thread(target=self._answer_while_slow, args=(socket,), daemon=True)
+            stand_in.start()
+            log.info("serving a world", world=self._name, endpoint=str(where))
+            Notifier().ready(f"serving {self._name} on {where}")
+            try:
+                while not self._stopping.is_set():
+                    self._answer_one(socket)
+            finally:
+                self.stop()
+                stand_in.join()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def _answer_one(self, socket: Socket) -> None:
+        with self._socket_lock:
+            asked = self._unanswered = _receive(socket)
+            if asked is None:
+                return
+            self._working_since = time.monotonic()
+        reply = self._episodes.answer(asked.request)
+        with self._socket_lock:
+            if self._unanswered:
+                _send(socket, asked.route, asked.request.seq, reply)
+            self._unanswered = self._working_since = None
+
+    def _answer_while_slow(self, socket: Socket) -> None:
+        while not self._stopping.wait(BUSY_AFTER_S / 4):
+            if not self._is_slow():
+                continue
+            with self._socket_lock:
+                while self._is_slow() and (asked := self._unanswered or _receive(socket, zmq.NOBLOCK)):
+                    is_hello = isinstance(asked.request, Hello)  # Answered without calling the world.
+                    reply = self._episodes.answer(asked.request) if is_hello else self._busy
+                    _send(socket, asked.route, asked.request.seq, reply)
+                    self._unanswered = None
+
+    def _is_slow(self) -> bool:
+        since = self._working_since
+        return since is not None and time.monotonic() - since >= BUSY_AFTER_S
+
+
+def _receive(socket: Socket, flags: int = 0) -> _Asked | None:
+    try:
+        *route, body = socket.recv_multipart(flags)
+    except zmq.Again:
+        return None
+    try:
+        return _Asked(route, _decode(body))
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        _send(socket, route, _sequence_number(body), refusal("bad_request", str(error)))
+        return None
+
+
+def _sequence_number(body: bytes) -> int | None:
+    try:
+        return msgspec.msgpack.decode(body, type=_Numbered).seq
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return None
+
+
+def _send(socket: Socket, route: list[bytes], seq: int | None, reply: Reply) -> None:
+    socket.send_multipart([*route, encode({**reply, "seq": seq})])
