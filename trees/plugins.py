@@ -1,0 +1,93 @@
+"""Finds the leaves: the built-in ones, installed plugins and plugin files."""
+
+import hashlib
+import linecache
+import sys
+import traceback
+from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib import import_module
+from importlib.metadata import entry_points
+from importlib.util import decode_source
+from pathlib import Path
+from types import ModuleType
+
+from agentd.base.errors import InputError
+from agentd.base.located import Place, error_at
+from agentd.skills.registry import LEAVES, Leaf
+from agentd.trees.grammar import RESERVED
+from agentd.trees.parameters import parameters_of
+
+ENTRY_POINTS = "agentd.plugins"
+
+# `agentd check` imports these, so they leave numba and the models until they run.
+BUILT_IN = [
+    "agentd.skills.basic",
+]
+
+
+@cache
+def leaves() -> Mapping[str, Leaf]:
+    """Every leaf by name. Plugins that load later show up in it too."""
+    for module in BUILT_IN:
+        import_module(module)
+    for entry in entry_points(group=ENTRY_POINTS):
+        try:
+            entry.load()
+            _check_leaves(entry.module)
+        except Exception as error:
+            raise InputError(f"the installed plugin {entry.name} ({entry.value}) failed: {error}") from error
+    return LEAVES
+
+
+def load_plugins(paths: Iterable[Path | str] = ()) -> None:
+    """Load the installed plugins and these files, each once."""
+    leaves()
+    for path in paths:
+        load_plugin_source(str(path), read_plugin(path))
+
+
+def read_plugin(path: Path | str) -> str:
+    try:
+        return decode_source(Path(path).read_bytes())
+    except (OSError, SyntaxError, UnicodeError) as error:
+        raise error_at(Place(str(path)), f"cannot read the plugin: {error}") from None
+
+
+def load_plugin_source(file: str, source: str) -> None:
+    """Run a plugin's text, unless this process already has. `file` only names it in messages."""
+    leaves()
+    name = f"{Path(file).stem}_{hashlib.sha256(source.encode()).hexdigest()[:8]}"
+    if name in sys.modules:
+        return
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = file
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    earlier = set(LEAVES)
+    try:
+        exec(compile(source, file, "exec"), module.__dict__)
+        _check_leaves(name)
+    except Exception as error:
+        del sys.modules[name]
+        for added in set(LEAVES) - earlier:
+            del LEAVES[added]
+        raise error_at(_place_of(error, file), f"the plugin failed: {_words(error)}") from error
+
+
+def _check_leaves(module: str) -> None:
+    for leaf in LEAVES.values():
+        if leaf.function.__module__ == module:
+            if leaf.name in RESERVED:
+                raise InputError(f"{leaf.name!r} is a word of the tree format; give the node another name")
+            parameters_of(leaf)
+
+
+def _place_of(error: Exception, file: str) -> Place:
+    if isinstance(error, SyntaxError) and error.filename == file:
+        return Place(file, error.lineno, error.offset or 1)
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+    return Place(file, frames[-1].lineno, (frames[-1].colno or 0) + 1) if frames else Place(file)
+
+
+def _words(error: Exception) -> str:
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
