@@ -1,0 +1,27 @@
+"""The names in building tasks. The rules are in `kernels/rules.py`."""
+
+from agentd.worlds.protocol import Capabilities
+
+BASIC_VERBS = ("forward", "left", "right", "place")
+"""Every building world has these."""
+STEP_VERBS = ("step", "step_right", "step_back", "step_left")
+"""In the order of the quarter turns between the agent's facing and the way that it goes."""
+SCAFFOLDING_VERBS = (*STEP_VERBS, "use", "break", "pillar")
+"""What the planner needs for overhangs and for clearing blocks."""
+FURTHER_VERBS = (*SCAFFOLDING_VERBS, "look", "select")
+VERBS = (*BASIC_VERBS, *FURTHER_VERBS)
+"""Kernels know a verb by its position here."""
+
+OBSERVATIONS = ("grid", "palette", "pose", "changes", "inventory")
+ACTIONS = ("build", "block", "pitch")
+
+AHEAD = ((0, 1), (-1, 0), (0, -1), (1, 0))
+"""The x and z of one cell ahead, for each facing."""
+EYE_HEIGHT = 1.62
+REACH = 4.5
+DEFAULT_BLOCK = "stone"
+DEFAULT_SIZE = (16, 8, 16)
+
+
+def can_scaffold(world: Capabilities) -> bool:
+    return set(SCAFFOLDING_VERBS) <= set(world.build_verbs)

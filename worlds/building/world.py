@@ -1,0 +1,91 @@
+"""The simulator's `build` task: a flat, empty site on which every block is an inert cube."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from agentd.base.errors import InputError
+from agentd.worlds.blueprints.blueprint import checked_size
+from agentd.worlds.building import verbs
+from agentd.worlds.building.kernels import rules
+from agentd.worlds.building.plot import BlockName, Plot
+from agentd.worlds.building.site import Palette
+from agentd.worlds.protocol import VERSION, Action, Capabilities, State, Task, WorldError
+
+
+class _Options(msgspec.Struct, forbid_unknown_fields=True):
+    blocks: list[tuple[int, int, int, BlockName]] = []
+    """What already stands on the site."""
+
+
+class BuildingWorld:
+    def __init__(self, place_depth: int = 4, further_verbs: tuple[str, ...] = verbs.FURTHER_VERBS) -> None:
+        self._place_depth = place_depth
+        self._further_verbs = further_verbs
+        self._plot: Plot | None = None
+        self._seed = 0
+        self._task = Task("build")
+        self._tick = 0
+        self._reason: str | None = None
+
+    def hello(self) -> Capabilities:
+        return Capabilities(
+            version=VERSION,
+            name="agentd-building",
+            tasks=["build"],
+            observations=list(verbs.OBSERVATIONS),
+            actions=list(verbs.ACTIONS),
+            build_verbs=list(self._further_verbs),
+            place_depth=self._place_depth,
+        )
+
+    def reset(self, seed: int, task: Task) -> State:
+        if task.name != "build":
+            raise WorldError("unsupported", f"this world has the task 'build', not {task.name!r}")
+        try:
+            size = checked_size(task.size or verbs.DEFAULT_SIZE)
+            options = msgspec.convert(task.options, _Options)
+        except (InputError, msgspec.ValidationError) as error:
+            raise WorldError("bad_request", f"the build task is wrong: {error}") from error
+        stock = None if task.inventory is None else dict(task.inventory)
+        known = (*verbs.BASIC_VERBS, *self._further_verbs)
+        plot = Plot(np.zeros(size, np.uint16), Palette(), (0, 0, 0, 0), stock, known, self._place_depth)
+        for block in options.blocks:
+            plot.set_block(*block)
+        plot.changes.clear()
+        self._plot, self._seed, self._task = plot, seed, msgspec.structs.replace(task, size=size)
+        self._tick, self._reason = 0, None
+        return self.observe()
+
+    def observe(self) -> State:
+        return self._state(self.plot.view(whole=True))
+
+    def step(self, action: Action) -> State:
+        plot = self.plot
+        if self._reason:
+            raise WorldError("stale", "the episode is over")
+        plot.act(action)
+        self._tick += 1
+        if not rules.on_site(plot.grid, plot.pose[0], plot.pose[2]):
+            self._reason = "left_the_site"
+        elif self._tick == self._task.max_ticks:
+            self._reason = "time_limit"
+        return self._state(plot.view(whole=False))
+
+    def close(self) -> None:
+        self._plot = None
+
+    @property
+    def plot(self) -> Plot:
+        if self._plot is None:
+            raise WorldError("lost", "there is no episode yet")
+        return self._plot
+
+    def _state(self, obs: dict[str, Any]) -> State:
+        if self.plot.stock is not None:
+            obs["inventory"] = {item: count for item, count in self.plot.stock.items() if count}
+        done = self._reason is not None
+        return State(
+            seed=self._seed, task=self._task, tick=self._tick, obs=obs, done=done, reason=self._reason
+        )
