@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from agentd.worlds.building.site import Site
 from agentd.worlds.protocol import Action, Capabilities, Observation, State, Task
 
 T = TypeVar("T")
@@ -21,6 +22,9 @@ class Agent:
         self.obs: Observation = state.obs
         self.model = model
         """Gives a model by name. Ask at each decision, so that a new version takes effect."""
+        self.site = Site()
+        """A building world's grid and pose, with every change so far folded in."""
+        self.site.update(state.obs)
         self.last_action: Action = {}
         self.blackboard: dict[str, Any] = {}
         self.results: dict[str, Any] = {}
@@ -66,5 +70,6 @@ class Agent:
         self.tick = state.tick
         self.obs = state.obs
         self.decision = {}
+        self.site.update(state.obs)
         for callback in self._followers:
             callback()

@@ -1,0 +1,6 @@
+"""The simulator as Gymnasium environments: `gymnasium.make("agentd.worlds.gym:agentd/Survival-v0")`."""
+
+import gymnasium
+
+for _name, _task in {"Survival": "survival", "Forest": "forest"}.items():
+    gymnasium.register(f"agentd/{_name}-v0", "agentd.worlds.sim.env:SurvivalEnv", kwargs={"task": _task})

@@ -1,0 +1,157 @@
+"""The `forest` and `survival` tasks: their starts, observations, rewards and ends."""
+
+from collections import deque
+from collections.abc import Mapping
+from operator import itemgetter
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from agentd.base.errors import suggest
+from agentd.worlds.protocol import VERSION, Action, Capabilities, State, Task, WorldError
+from agentd.worlds.sim.body import BODY
+from agentd.worlds.sim.camera import FIELD_OF_VIEW, Camera
+from agentd.worlds.sim.controls import read_controls
+from agentd.worlds.sim.game import Game
+from agentd.worlds.sim.inventory import SLOTS, Inventory
+from agentd.worlds.sim.look import named_look
+from agentd.worlds.sim.recipes import MILESTONES, RECIPES, Recipe
+from agentd.worlds.sim.terrain import Terrain
+from agentd.worlds.survival import ACTIONS, ITEMS, OBSERVATIONS
+
+
+class Rules(NamedTuple):
+    max_ticks: int
+    start: dict[str, int]
+    goal: tuple[str, int]
+
+
+TASKS = {
+    "forest": Rules(8000, {"iron_axe": 1}, ("log", 64)),
+    "survival": Rules(6000, {}, ("iron_pickaxe", 1)),
+}
+
+
+TIME_LIMIT = "time limit"
+_DEBUG = itemgetter(*map(list(BODY.fields or ()).index, ("x", "y", "z", "yaw", "pitch", "health")))
+
+
+class Options(msgspec.Struct, forbid_unknown_fields=True):
+    """What `task.options` may change, to test how well skills carry over."""
+
+    look: Literal["default", "neon", "random"] | Annotated[int, msgspec.Meta(ge=0)] = "default"
+    field_of_view: Annotated[float, msgspec.Meta(ge=30, le=150)] = FIELD_OF_VIEW
+    speed: Annotated[float, msgspec.Meta(ge=0.25, le=1.5)] = 1.0
+    inventory_lag: Annotated[int, msgspec.Meta(ge=0, le=20)] | None = None
+
+
+class SurvivalWorld:
+    def __init__(self, recipes: Mapping[str, Recipe] = RECIPES) -> None:
+        self._recipes = recipes
+        self._terrain = Terrain()
+        self._state: State | None = None
+
+    def hello(self) -> Capabilities:
+        return Capabilities(
+            version=VERSION,
+            name="agentd simulator",
+            tasks=list(TASKS),
+            observations=list(OBSERVATIONS),
+            actions=list(ACTIONS),
+        )
+
+    def reset(self, seed: int, task: Task) -> State:
+        rules, options, items = _check(seed, task)
+        random = np.random.default_rng(seed)
+        self._terrain.generate(random, forest=task.name == "forest")
+        self.game = Game(self._terrain, random, self._recipes, options.speed)
+        self.camera = Camera(
+            named_look(seed if options.look == "random" else options.look), options.field_of_view
+        )
+        for item, count in items.items():
+            self.game.inventory.add(item, count)
+        drawn_lag = int(random.integers(1, 3))
+        lag = drawn_lag if options.inventory_lag is None else options.inventory_lag
+        self._reports = deque([self.game.inventory.report()] * (lag + 1), maxlen=lag + 1)
+        self._counts = self._reports[0][0]
+        self._unpaid = dict(MILESTONES)
+        self._gathered = 0
+        self._seed, self._goal = seed, rules.goal
+        self._max_ticks = task.max_ticks or rules.max_ticks
+        self._task = msgspec.structs.replace(task, max_ticks=self._max_ticks, inventory=items)
+        return self._show(0, 0.0)
+
+    def observe(self) -> State:
+        if self._state is None:
+            raise WorldError("lost", "no episode has started")
+        return self._state
+
+    def step(self, action: Action) -> State:
+        state = self.observe()
+        if state.done:
+            raise WorldError("stale", f"the episode has ended: {state.reason}")
+        self.game.tick(read_controls(action))
+        inventory, reward = self.game.inventory, 0.0
+        if inventory.changed:
+            inventory.changed = False
+            self._reports.append(inventory.report())
+            reward = self._reward(self._reports[-1][0])
+        else:
+            self._reports.append(self._reports[-1])
+        return self._show(state.tick + 1, reward)
+
+    def close(self) -> None:
+        self._state = None
+
+    def _reward(self, counts: dict[str, int]) -> float:
+        gains = {item: count - self._counts.get(item, 0) for item, count in counts.items()}
+        self._counts = counts
+        gathered = max(0, gains.get(self._goal[0], 0))
+        self._gathered += gathered
+        if self._task.name == "forest":
+            return float(gathered)
+        return float(sum(self._unpaid.pop(item, 0) for item, gain in gains.items() if gain > 0))
+
+    def _show(self, tick: int, reward: float) -> State:
+        game, reason = self.game, None
+        if game.death:
+            reason = f"died: {game.death}"
+        elif self._gathered >= self._goal[1]:
+            reason = "goal reached"
+        elif tick >= self._max_ticks:
+            reason = TIME_LIMIT
+        # No later tick would bring the last changes, so the final observation is not late.
+        inventory, equipped = self._reports[-1 if reason else 0]
+        frame = self.camera.draw(self._terrain, game.bodies, game.drops.rows)
+        x, y, z, yaw, pitch, health = _DEBUG(game.body.item())
+        self._state = State(
+            seed=self._seed,
+            task=self._task,
+            tick=tick,
+            obs={"pov": frame, "inventory": inventory.copy(), "equipped": equipped},
+            reward=reward,
+            done=reason is not None,
+            reason=reason,
+            debug={"position": [x, y, z], "yaw": yaw, "pitch": pitch, "health": health},
+        )
+        return self._state
+
+
+def _check(seed: int, task: Task) -> tuple[Rules, Options, dict[str, int]]:
+    if task.name not in TASKS:
+        raise WorldError("unsupported", f"no task '{task.name}'; {suggest(task.name, TASKS)}")
+    if seed < 0:
+        raise WorldError("bad_request", f"the seed must be 0 or more, not {seed}")
+    try:
+        options = msgspec.convert(task.options, Options)
+    except msgspec.ValidationError as error:
+        raise WorldError("bad_request", f"task.options: {error}") from None
+    items = TASKS[task.name].start | (task.inventory or {})
+    trial = Inventory()
+    for item, count in items.items():
+        if item not in ITEMS:
+            raise WorldError("bad_request", f"task.inventory: no item '{item}'; {suggest(item, ITEMS)}")
+        if not trial.add(item, count):
+            raise WorldError("bad_request", f"task.inventory: {count} {item} do not fit in the {SLOTS} slots")
+    return TASKS[task.name], options, items
