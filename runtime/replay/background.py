@@ -1,0 +1,103 @@
+"""An observer that does its work on a thread of its own, while the tick thread waits for the world."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import msgspec
+
+from agentd.runtime.events import EpisodeStarted, Event, Noted, Ticked
+from agentd.runtime.replay.records import builtin
+
+BEAT_S = 0.4
+SLOW_DOWN_AT = 1000
+GIVE_UP_AT = 4000
+
+
+class BackgroundObserver(ABC):
+    def __init__(self, name: str) -> None:
+        self._queue: SimpleQueue[Event | Exception | threading.Event | None] = SimpleQueue()
+        self._overrun = False
+        self._thread = threading.Thread(target=self._work, name=name, daemon=True)
+        self._thread.start()
+
+    @abstractmethod
+    def handle(self, event: Event) -> None: ...
+
+    @abstractmethod
+    def beat(self) -> None:
+        """Called every `BEAT_S` seconds, whether or not events come."""
+
+    @abstractmethod
+    def abandon(self, error: Exception) -> None:
+        """`handle` or `beat` raised, or events were dropped. Ignore the rest of the episode."""
+
+    @abstractmethod
+    def finish(self) -> None:
+        """The thread's last act."""
+
+    def __call__(self, event: Event, /) -> None:
+        backlog = self._queue.qsize()
+        if backlog > GIVE_UP_AT or (self._overrun and not isinstance(event, EpisodeStarted)):
+            if not self._overrun:
+                self._queue.put(TimeoutError("it cannot keep up with the agent"))
+            self._overrun = True
+            return
+        self._overrun = False
+        self._queue.put(_frozen(event))
+        if backlog > SLOW_DOWN_AT:
+            time.sleep(0.001)
+
+    def catch_up(self, timeout_s: float) -> None:
+        """Wait until the events so far have been handled."""
+        done = threading.Event()
+        self._queue.put(done)
+        done.wait(timeout_s)
+
+    def close(self, timeout_s: float = 1.0) -> None:
+        self._queue.put(None)
+        self._thread.join(timeout_s)
+
+    def _work(self) -> None:
+        next_beat = 0.0
+        while True:
+            try:
+                if time.monotonic() >= next_beat:
+                    next_beat = time.monotonic() + BEAT_S
+                    self.beat()
+                item = self._queue.get(timeout=max(0, next_beat - time.monotonic()))
+                if item is None:
+                    break
+                if isinstance(item, threading.Event):
+                    item.set()
+                elif isinstance(item, Exception):
+                    self.abandon(item)
+                else:
+                    self.handle(item)
+            except Empty:
+                continue
+            except Exception as error:
+                self.abandon(error)
+        self.finish()
+
+
+def _frozen(event: Event) -> Event:
+    """Skills may go on changing the objects that they yielded and explained."""
+    if isinstance(event, Ticked):
+        action = event.action and _copy(event.action)
+        decision = event.decision and _copy(event.decision)
+        return Ticked(state=event.state, action=action, changes=event.changes, decision=decision or {})
+    return (
+        Noted(tick=event.tick, kind=event.kind, facts=_copy(event.facts))
+        if isinstance(event, Noted)
+        else event
+    )
+
+
+def _copy(facts: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return dict(msgspec.to_builtins(facts, enc_hook=builtin, str_keys=True))
+    except (TypeError, ValueError, RecursionError):
+        return {str(key): repr(value) for key, value in facts.items()}

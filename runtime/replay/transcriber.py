@@ -1,0 +1,134 @@
+"""From the tick loop's events to records. The log and the live viewer both use it."""
+
+import zlib
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
+from io import BytesIO
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event, Noted, Ticked, TreeLoaded
+from agentd.runtime.replay import records
+from agentd.runtime.replay.records import SNAPSHOT_EVERY, TICK_NS, Record
+from agentd.runtime.replay.scene import Scene
+from agentd.trees.spec import TreeSpec
+from agentd.worlds.building.site import Site
+from agentd.worlds.protocol import Action, State
+
+FRAME_EVERY = 4
+"""Between decisions, a frame is still kept this often."""
+
+
+class Transcriber:
+    """Follows one episode."""
+
+    def __init__(self, start: EpisodeStarted) -> None:
+        state = start.state
+        self.scene = Scene()
+        self.site = Site()
+        self.wanted: records.Wanted | None = None
+        self.episode = records.Episode(
+            tick=state.tick,
+            version=records.VERSION,
+            agentd=_agentd_version(),
+            started=datetime.now(UTC).isoformat(timespec="seconds"),
+            seed=state.seed,
+            task=state.task,
+            world=start.world,
+            models=dict(start.models),
+        )
+        self.scene.apply(self.episode)
+        self._frame_tick = -FRAME_EVERY
+
+    def snapshot_before(self, event: Event) -> records.Snapshot | None:
+        """The snapshot that is due before this event's records, if one is."""
+        tick = self._tick_of(event)
+        if tick // SNAPSHOT_EVERY == self.scene.now.tick // SNAPSHOT_EVERY:
+            return None
+        return msgspec.structs.replace(self.scene.now, tick=tick)
+
+    def recap(self, snapshot: records.Snapshot) -> list[Record]:
+        """All that a reader needs who has seen nothing before `snapshot`."""
+        grid = self._grid(snapshot.tick) if self.site.known else None
+        earlier = filter(None, (self.episode, self.scene.tree, self.wanted, grid))
+        return [*(msgspec.structs.replace(record, tick=snapshot.tick) for record in earlier), snapshot]
+
+    def records_of(self, event: Event) -> list[Record]:
+        made = list(self._records(event, self._tick_of(event)))
+        for record in made:
+            self.scene.apply(record)
+        return made
+
+    def _tick_of(self, event: Event) -> int:
+        if isinstance(event, Ticked | EpisodeStarted):
+            return event.state.tick
+        return event.result.ticks if isinstance(event, EpisodeEnded) else event.tick
+
+    def _records(self, event: Event, tick: int) -> Iterator[Record]:
+        match event:
+            case Ticked():
+                yield from self._ticked(event, tick)
+            case TreeLoaded():
+                tree = msgspec.convert(event.tree, TreeSpec)
+                yield records.Tree(tick=tick, number=self.scene.now.tree_number + 1, tree=tree)
+            case Noted():
+                yield records.Note(tick=tick, kind=event.kind, facts=event.facts)
+            case EpisodeEnded():
+                yield records.End(tick=tick, result=event.result)
+
+    def _ticked(self, event: Ticked, tick: int) -> Iterator[Record]:
+        obs, facts = event.state.obs, event.decision
+        self.site.update(obs)
+        if "grid" in obs and self.site.known:
+            yield self._grid(tick)
+        if isinstance(facts.get("blueprint"), dict):
+            facts = dict(facts)
+            self.wanted = records.Wanted(tick=tick, blueprint=facts.pop("blueprint"))
+            yield self.wanted
+        if event.changes:
+            yield records.Statuses(tick=tick, changes=[records.Change(*change) for change in event.changes])
+        if facts:
+            yield records.Decision(tick=tick, facts=facts)
+        if "pov" in obs and (facts or event.action is None or tick - self._frame_tick >= FRAME_EVERY):
+            self._frame_tick = tick
+            yield _frame(tick, obs["pov"])
+        yield step_of(event.state, event.action)
+
+    def _grid(self, tick: int) -> records.Grid:
+        grid = self.site.grid
+        cells = zlib.compress(grid.astype("<u2").tobytes(), 1)
+        return records.Grid(tick=tick, shape=grid.shape, palette=list(self.site.palette.names), cells=cells)
+
+
+def step_of(state: State, action: Action | None) -> records.Step:
+    obs = state.obs
+    return records.Step(
+        tick=state.tick,
+        action=action,
+        inventory={item: int(count) for item, count in obs.get("inventory", {}).items() if count},
+        equipped=obs.get("equipped"),
+        pose=[int(each) for each in obs["pose"]] if "pose" in obs else None,
+        blocks=[(int(x), int(y), int(z), name) for x, y, z, name in obs.get("changes", ())],
+        frame_crc=zlib.crc32(np.ascontiguousarray(obs["pov"]).data) if "pov" in obs else None,
+        reward=float(state.reward),
+        done=state.done,
+        debug=state.debug,
+    )
+
+
+def _frame(tick: int, pixels: NDArray[Any]) -> records.Frame:
+    jpeg = BytesIO()
+    Image.fromarray(pixels).save(jpeg, "JPEG", quality=85, subsampling=0)
+    time = records.Time(*divmod(tick * TICK_NS, 10**9))
+    return records.Frame(tick=tick, timestamp=time, frame_id="agent", format="jpeg", data=jpeg.getvalue())
+
+
+@cache
+def _agentd_version() -> str:
+    return version("agentd")
