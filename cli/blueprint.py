@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
-from cyclopts import App, Parameter
+from cyclopts import App, Parameter, validators
 
+from agentd.base.errors import InputError
 from agentd.cli import output
 from agentd.cli.options import Json
 from agentd.worlds.blueprints import Blueprint, load_blueprint, save_schem
@@ -17,6 +18,7 @@ Palette: TypeAlias = Annotated[
         negative=(), consume_multiple=True, help="Block names for the numbers 0, 1, ... of a .npy file."
     ),
 ]
+Width: TypeAlias = Annotated[int, Parameter(validator=validators.Number(gte=64, lte=4096))]
 STACK = 64
 
 
@@ -27,8 +29,36 @@ def info(file: Path, *, palette: Palette = None, json: Json = False) -> None:
 
 
 @app.command
+def show(
+    file: Path, *, out: Path | None = None, width: Width = 900, palette: Palette = None, json: Json = False
+) -> None:
+    """Draw a blueprint, seen from above the corner at the origin.
+
+    Parameters
+    ----------
+    out
+        The picture's file. By default, the blueprint's file name with .png added, in this folder.
+    width
+        The picture's width in pixels.
+    """
+    from PIL import Image
+
+    from agentd.worlds.building.picture import draw_site
+
+    blueprint = load_blueprint(file, palette)
+    out = out or Path(f"{file.name}.png")
+    try:
+        Image.fromarray(draw_site(blueprint, width=width)).save(out)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{out}: cannot save the picture: {error}") from error
+    _report(blueprint, json, path=out)
+
+
+@app.command
 def convert(file: Path, out: Path, *, palette: Palette = None, json: Json = False) -> None:
     """Save a blueprint of any format as a Sponge .schem file."""
+    if out.exists():
+        raise InputError(f"{out} exists already; choose another name, or delete it first")
     blueprint = load_blueprint(file, palette)
     save_schem(blueprint, out)
     _report(blueprint, json, path=out)

@@ -6,8 +6,11 @@ from agentd.cli.options import Keys
 
 app = App(name="world", help="Serve a world: the simulator, MineRL or Malmo.")
 
-# Further worlds are added by name, so that each is imported only when it is served:
-# app.command("agentd.cli.MODULE:FUNCTION", name="NAME", help="...")
+app.command(
+    "agentd.cli.bridge:minerl", name="minerl", help="Serve the forest and survival tasks from MineRL."
+)
+app.command("agentd.cli.bridge:malmo", name="malmo", help="Serve the build task from Malmo.")
+app.command("agentd.cli.bridge:setup", name="setup", help="Create the environment that these two run in.")
 
 
 @app.command

@@ -46,8 +46,16 @@ _LAYOUTS = {
 }
 
 
+def old_colour(colour: str) -> str:
+    return "silver" if colour == "light_gray" else colour
+
+
 def _each(prefixes: tuple[str, ...], suffix: str) -> str:
     return " ".join(f"{prefix}_{suffix}" for prefix in prefixes)
+
+
+def _dyed_blocks(suffix: str, layout: str) -> str:
+    return "".join(f"{old_colour(colour)}_{suffix} /{layout} = {colour}_{suffix};" for colour in COLOURS)
 
 
 def _torch(name: str, wall_name: str) -> str:
@@ -135,8 +143,7 @@ purpur_double_slab /double = purpur_slab; purpur_slab /slab; end_bricks = end_st
 grass_path = dirt_path; end_gateway; repeating_command_block /facing; chain_command_block /facing;
 frosted_ice /age; magma = magma_block; nether_wart_block; red_nether_brick = red_nether_bricks;
 bone_block /log; structure_void; observer /facing;
-{"".join(f"{c.replace('light_gray', 'silver')}_shulker_box /facing = {c}_shulker_box;" for c in COLOURS)}
-{"".join(f"{c.replace('light_gray', 'silver')}_glazed_terracotta /turned = {c}_glazed_terracotta;" for c in COLOURS)}
+{_dyed_blocks("shulker_box", "facing")} {_dyed_blocks("glazed_terracotta", "turned")}
 concrete = {_each(COLOURS, "concrete")}; concrete_powder = {_each(COLOURS, "concrete_powder")};
 block_253; block_254; structure_block
 """

@@ -1,0 +1,109 @@
+"""What both bridges do about a game that is slow, hangs, leaks or dies."""
+
+import signal
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
+from typing import TypeVar
+
+import structlog
+
+from agentd.base.errors import AgentdError
+from agentd.worlds.bridges.settings import Settings
+from agentd.worlds.protocol import WorldError
+
+T = TypeVar("T")
+
+FIRST_PAUSE_S = 0.1
+LONGEST_PAUSE_S = 5.0
+
+log = structlog.get_logger()
+
+
+class Bridge(ABC):
+    """Use it on the main thread: a signal is the only way to end a client's endless wait."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._episodes = 0
+
+    @abstractmethod
+    def disconnect(self) -> None:
+        """Let go of the game, whatever state it is in. A game that the bridge launched ends."""
+
+    @abstractmethod
+    def ask_game_to_exit(self) -> None:
+        """Whoever launched the game is expected to launch it again."""
+
+    @property
+    def longest_reset_s(self) -> float:
+        """A first attempt, the time allowed for retries, and a last attempt."""
+        return 2 * self.settings.reset_timeout_s + self.settings.wait_s
+
+    def close(self) -> None:
+        self.disconnect()
+
+    def start_episode(self, attempt: Callable[[], T]) -> T:
+        """Call `attempt` until it works, or until the game has been failing for `wait_s`."""
+        if 0 < self.settings.restart_every <= self._episodes:
+            log.info("restarting the game", episodes=self._episodes)
+            with suppress(Exception), deadline(self.settings.step_timeout_s):
+                self.ask_game_to_exit()
+            self.disconnect()
+            self._episodes = 0
+        give_up, pause_s = None, FIRST_PAUSE_S
+        while True:
+            try:
+                with deadline(self.settings.reset_timeout_s):
+                    started = attempt()
+                self._episodes += 1
+                return started
+            except AgentdError:
+                raise
+            except Exception as error:
+                self.disconnect()
+                give_up = give_up or time.monotonic() + self.settings.wait_s
+                fault = f"{self.settings.game} did not start an episode: {_cause(error)}"
+                if time.monotonic() >= give_up:
+                    raise WorldError("lost", f"{fault}; try `agentd doctor`") from error
+                log.warning(fault, retry_in_s=pause_s)
+            time.sleep(pause_s)
+            pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
+
+    @contextmanager
+    def stepping(self) -> Iterator[None]:
+        """Any fault inside loses the episode. The next reset connects afresh."""
+        try:
+            with deadline(self.settings.step_timeout_s):
+                yield
+        except Exception as error:
+            self.disconnect()
+            fault = f"{self.settings.game} was lost in mid-episode: {_cause(error)}"
+            log.warning(fault)
+            raise WorldError("lost", fault) from error
+
+
+@contextmanager
+def deadline(seconds: float) -> Iterator[None]:
+    def interrupt(_number: int, _frame: FrameType | None) -> None:
+        raise TimeoutError(f"no answer within {seconds:g} s")
+
+    signal.signal(signal.SIGALRM, interrupt)
+    # It rings again every second, because the clients swallow exceptions in places.
+    signal.setitimer(signal.ITIMER_REAL, seconds, 1)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def _cause(error: BaseException) -> str:
+    # Both clients go on to use the None that they read from a closed socket.
+    if "NoneType" in str(error):
+        return "it closed the connection"
+    # minerl answers a refused connection by trying to launch a game, and reports that instead.
+    if isinstance(error, RuntimeError) and isinstance(error.__context__, OSError):
+        error = error.__context__
+    return str(error).strip()[-500:] or type(error).__name__

@@ -1,0 +1,205 @@
+"""A world on top of minerl 0.4.4. It runs in the bridge environment."""
+
+import logging
+import os
+import runpy
+import warnings
+from contextlib import chdir, suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from agentd.base.errors import InputError, suggest
+from agentd.base.home import home
+from agentd.worlds.bridges.bridge import Bridge
+from agentd.worlds.bridges.clients import ABOUT_MINERL_1, is_built
+from agentd.worlds.bridges.minerl_spaces import full_action, observation, stacks
+from agentd.worlds.bridges.settings import Settings
+from agentd.worlds.protocol import VERSION, Action, Capabilities, State, Task, WorldError
+from agentd.worlds.survival import FRAME_SIZE
+
+# With this set, importing minerl looks for a name server on the network.
+os.environ.pop("MINERL_INSTANCE_MANAGER_REMOTE", None)
+warnings.filterwarnings("ignore", module="gym")
+
+import gym  # noqa: E402
+from minerl.env import _multiagent  # noqa: E402
+from minerl.env.malmo import InstanceManager, MinecraftInstance  # noqa: E402
+from minerl.herobraine.env_specs.treechop_specs import Treechop  # noqa: E402
+from minerl.herobraine.hero import handlers  # noqa: E402
+
+STANDARD = {"forest": "MineRLTreechop-v0", "survival": "MineRLObtainIronPickaxe-v0"}
+LONG_SURVIVAL = "MineRLObtainDiamond-v0"
+ONLY_IN_MINERL_1 = ("MineRLObtainDiamondShovel-v0", "MineRLBasaltBuildVillageHouse-v0")
+
+
+class MineRLWorld(Bridge):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        for plugin in settings.plugins:
+            _run_plugin(plugin)
+        self._ids = {task: settings.env or standard for task, standard in STANDARD.items()}
+        self._specs = {task: _spec(name) for task, name in self._ids.items()}
+        self._instance: Any = None
+        self._env: Any = None
+        self._state: State | None = None
+        self._treechop_inventory: dict[str, int] | None = None
+        InstanceManager.DEFAULT_IP = settings.host
+        InstanceManager.managed = False  # Or a refused connection would launch a game.
+        if settings.minecraft:
+            InstanceManager.MINECRAFT_DIR = settings.minecraft
+        if settings.port is None and not is_built(Path(InstanceManager.MINECRAFT_DIR)):
+            raise InputError(
+                "there is no built game to launch: attach to a running one with --port, "
+                "or build it with `agentd world setup --game`"
+            )
+        # minerl's own limits on a reset give way to the bridge's.
+        _multiagent.SOCKTIME = _multiagent.MAX_WAIT = settings.reset_timeout_s + settings.step_timeout_s
+        logging.getLogger(_multiagent.__name__).setLevel(logging.CRITICAL)
+
+    def hello(self) -> Capabilities:
+        keys = {
+            task: {*_observation_keys(spec), *spec.action_space.spaces} for task, spec in self._specs.items()
+        }
+        everything = set().union(*keys.values())
+        actions = {key for spec in self._specs.values() for key in spec.action_space.spaces}
+        return Capabilities(
+            version=VERSION,
+            name="minerl",
+            tasks=list(self._specs),
+            observations=sorted(everything - actions),
+            actions=sorted(actions),
+            task_lacks={task: sorted(everything - own) for task, own in keys.items() if own != everything},
+            reset_timeout_s=self.longest_reset_s,
+            step_timeout_s=self.settings.step_timeout_s + 5,
+        )
+
+    def reset(self, seed: int, task: Task) -> State:
+        if task.options:
+            raise WorldError("unsupported", f"MineRL has no task option {min(task.options)!r}")
+        if not -(2**63) <= seed < 2**63:
+            raise WorldError("bad_request", "Minecraft's seeds have 64 bits, with a sign")
+        name = self._ids[task.name]
+        if name == STANDARD["survival"] and not self.settings.env and (task.max_ticks or 0) > _limit(name):
+            name = LONG_SURVIVAL
+        given = stacks(task.inventory or {})
+        obs = self.start_episode(lambda: self._begin(name, seed, given))
+        self._treechop_inventory = None
+        if _counts_logs(self._env.unwrapped.task):
+            self._treechop_inventory = {"iron_axe": 1, "log": 0, **(task.inventory or {})}
+        limit = min(filter(None, (task.max_ticks, _limit(name))), default=None)
+        task = msgspec.structs.replace(task, max_ticks=limit)
+        self._state = State(seed=seed, task=task, tick=0, obs=observation(obs, self._treechop_inventory))
+        return self._state
+
+    def observe(self) -> State:
+        if self._state is None:
+            raise WorldError("lost", "no episode is under way")
+        return self._state
+
+    def step(self, action: Action) -> State:
+        last = self.observe()
+        keys = full_action(action, self._env.unwrapped.task)
+        with self.stepping():
+            obs, reward, ended, info = self._env.step(keys)
+            if "error" in info:  # `obs` is then random noise.
+                raise ConnectionError("it closed the connection or stopped answering")
+        if self._treechop_inventory is not None:
+            self._treechop_inventory["log"] += round(reward)
+        out_of_time = last.tick + 1 == last.task.max_ticks
+        info.pop("TimeLimit.truncated", None)
+        self._state = State(
+            seed=last.seed,
+            task=last.task,
+            tick=last.tick + 1,
+            obs=observation(obs, self._treechop_inventory),
+            reward=float(reward),
+            done=bool(ended) or out_of_time,
+            reason="time_limit" if out_of_time else "goal_or_death" if ended else None,
+            debug=info or None,
+        )
+        return self._state
+
+    def disconnect(self) -> None:
+        instance, self._instance, self._state = self._instance, None, None
+        if instance is not None:
+            with suppress(Exception):
+                instance.client_socket_close()
+            with suppress(Exception):
+                instance.close()
+
+    def ask_game_to_exit(self) -> None:
+        if self.settings.port:
+            MinecraftInstance._kill_minecraft_via_malmoenv(self.settings.host, self.settings.port)
+
+    def _begin(self, name: str, seed: int, given: list[dict[str, Any]]) -> dict[str, Any]:
+        if self._instance is None:
+            self._find_game()
+        self._env = gym.make(name, instances=[self._instance])
+        if given:
+            _add_to_inventory(self._env.unwrapped.task, given)
+        self._env.unwrapped.seed(seed, seed_spaces=False)
+        return dict(self._env.reset())
+
+    def _find_game(self) -> None:
+        if self.settings.port:
+            self._instance = MinecraftInstance(port=self.settings.port, existing=True)
+            return
+        self._episodes = 0
+        self._instance = MinecraftInstance(InstanceManager._get_valid_port())
+        folder = home() / "minecraft"
+        folder.mkdir(parents=True, exist_ok=True)
+        os.environ.setdefault("MALMO_MINECRAFT_OUTPUT_LOGDIR", str(folder))
+        with chdir(folder):  # minerl's process watcher logs to the working folder.
+            self._instance.launch(replaceable=False)
+
+
+def _run_plugin(path: str) -> None:
+    try:
+        runpy.run_path(path)
+    except Exception as error:
+        raise InputError(f"{path}: the plugin failed: {error!r}") from error
+
+
+def _spec(name: str) -> Any:
+    try:
+        spec = gym.spec(name)._kwargs["env_spec"]
+    except (gym.error.Error, KeyError) as error:
+        if name in ONLY_IN_MINERL_1:
+            raise InputError(f"{name} belongs to MineRL 1.0. {ABOUT_MINERL_1}") from error
+        hint = suggest(name, [each.id for each in gym.envs.registry.all() if "env_spec" in each._kwargs])
+        raise InputError(f"no MineRL task is registered as {name!r} (--plugin adds yours); {hint}") from error
+    pov = spec.observation_space.spaces.get("pov") if spec.is_single_agent else None
+    if pov is None or pov.shape != (FRAME_SIZE, FRAME_SIZE, 3) or pov.dtype != np.uint8:
+        raise InputError(f"{name} must have one agent, whose `pov` is {FRAME_SIZE} x {FRAME_SIZE} RGB")
+    return spec
+
+
+def _limit(name: str) -> int:
+    return int(gym.spec(name).max_episode_steps or 0)
+
+
+def _counts_logs(spec: Any) -> bool:
+    return isinstance(spec, Treechop) and "inventory" not in spec.observation_space.spaces
+
+
+def _observation_keys(spec: Any) -> set[str]:
+    keys = {"equipped" if key == "equipped_items" else key for key in spec.observation_space.spaces}
+    return keys | {"inventory", "equipped"} if _counts_logs(spec) else keys
+
+
+def _add_to_inventory(spec: Any, given: list[dict[str, Any]]) -> None:
+    """`spec` is this episode's own copy, and builds its start handlers anew in each reset."""
+    usual = spec.create_agent_start
+
+    def agent_start() -> list[Any]:
+        own = usual()
+        kits = [each for each in own if isinstance(each, handlers.InventoryAgentStart)]
+        named = {stack["type"] for stack in given}
+        kept = [stack for kit in kits for stack in kit.inventory.values() if stack["type"] not in named]
+        others = [each for each in own if not isinstance(each, handlers.InventoryAgentStart)]
+        return [*others, handlers.SimpleInventoryAgentStart(kept + given)]
+
+    spec.create_agent_start = agent_start

@@ -1,0 +1,67 @@
+"""Between the protocol's actions and observations, and those of a MineRL task."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from agentd.base.errors import suggest
+from agentd.worlds.protocol import Action, Observation, WorldError
+from agentd.worlds.survival import ACTIONS, ITEMS, TOOLS
+
+SLOTS = 36
+STACK = 64
+
+
+def full_action(action: Action, spec: Any) -> dict[str, Any]:
+    """Every key of the task, since the game keeps an omitted key pressed."""
+    spaces = spec.action_space.spaces
+    keys = dict(spec.action_space.no_op())
+    for key, value in action.items():
+        if key in spaces:
+            keys[key] = _value(key, value, spaces[key])
+        elif key not in ACTIONS or str(value) not in ("none", "0", "False"):
+            raise WorldError("unsupported", f"{spec.name} has no action {key!r}")
+    return keys
+
+
+def _value(key: str, value: Any, space: Any) -> Any:
+    if hasattr(space, "values"):
+        choices = list(map(str, space.values))
+        if not isinstance(value, str) or value not in choices:
+            raise WorldError("bad_request", f"{key} cannot be {value!r}; {suggest(str(value), choices)}")
+        return value
+    try:
+        numbers = np.array(value, np.float32).reshape(space.shape)
+    except (TypeError, ValueError) as error:
+        raise WorldError("bad_request", f"{key} cannot be {value!r}") from error
+    if hasattr(space, "n") and numbers in range(space.n):
+        return int(numbers)  # The game ignores the word True.
+    if hasattr(space, "low") and np.all((space.low <= numbers) & (numbers <= space.high)):
+        return numbers
+    raise WorldError("bad_request", f"{key} cannot be {value!r}")
+
+
+def observation(obs: Mapping[str, Any], derived_inventory: Mapping[str, int] | None) -> Observation:
+    """Keys of a user's own task pass through. `derived_inventory` stands in for Treechop's missing one."""
+    seen = {**obs, "pov": np.ascontiguousarray(obs["pov"])}
+    if derived_inventory is not None:
+        seen |= {"inventory": derived_inventory, "equipped": "iron_axe"}
+    if "inventory" in seen:
+        seen["inventory"] = {item: int(count) for item, count in seen["inventory"].items() if count}
+    if held := seen.pop("equipped_items", {}).get("mainhand"):
+        seen["equipped"] = str(held["type"])
+    return seen
+
+
+def stacks(inventory: Mapping[str, int]) -> list[dict[str, Any]]:
+    """A task's starting inventory, slot by slot."""
+    slots: list[dict[str, Any]] = []
+    for item, count in inventory.items():
+        if item not in ITEMS:
+            raise WorldError("bad_request", f"there is no item {item!r}; {suggest(item, ITEMS)}")
+        most = 1 if item in TOOLS else STACK
+        if len(slots) + count / most > SLOTS:
+            raise WorldError("bad_request", f"the inventory does not fit into {SLOTS} slots")
+        slots += [{"type": item, "quantity": min(most, left)} for left in range(count, 0, -most)]
+    return slots
