@@ -17,7 +17,7 @@ from filelock import FileLock
 from agentd.base.errors import AgentdError, InputError, suggest
 from agentd.base.home import home
 from agentd.models.files import read_json, write_json
-from agentd.models.package import BadModel, Package
+from agentd.models.package import BadModel, Package, read_manifest
 
 SHIPPED = "shipped"
 SHIPPED_FOLDER = Path(__file__).with_name("shipped")
@@ -52,6 +52,21 @@ class Store:
 
     def current(self, name: str) -> str | None:
         return next(reversed(self.history(name)), None)
+
+    def describe(self, name: str) -> list[dict[str, Any]]:
+        """Each version with its manifest's fields, or with the `error` that reading the manifest gave."""
+        current = self.current(name)
+        entries = []
+        for version in self.versions(name):
+            path = self.path(name, version)
+            try:
+                facts = msgspec.structs.asdict(read_manifest(path))
+            except BadModel as error:
+                facts = {"error": str(error)}
+            entries.append(
+                facts | {"name": name, "version": version, "current": version == current, "path": path}
+            )
+        return entries
 
     def path(self, name: str, version: str) -> Path:
         folder = self._folder(name) / version

@@ -95,6 +95,8 @@ class JobKind:
     """Which of `--demos` and `--world` it can learn from."""
     lessons: bool = False
     """Whether it has a curriculum. Without one, a sweep's rounds are equal shares of the budget."""
+    uses_torch: bool = True
+    """Whether the runner should check the device, seed torch and set its thread count."""
 
 
 # Each of these modules has a `JOB`.

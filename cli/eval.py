@@ -1,0 +1,134 @@
+"""`agentd eval`: play a tree on many seeds."""
+
+from pathlib import Path
+from typing import Annotated, TypeAlias
+
+import msgspec
+import structlog
+from cyclopts import Parameter
+
+from agentd.base.errors import InputError
+from agentd.base.sockets import Endpoint
+from agentd.cli.job_options import Cluster, WorkerCount
+from agentd.cli.options import Assignments, Json, Keys, Plugins, parse_assignments
+from agentd.cli.output import print_json, print_table, print_text
+from agentd.cli.progress import Bar
+from agentd.models.files import write_json
+from agentd.models.store import Store
+from agentd.training.evaluation import evaluate as evaluation
+from agentd.training.evaluation.summary import Difference, Summary, compare, summarise
+from agentd.training.evaluation.trial import Trial, choose_teams, label, parse_seeds, versions
+from agentd.training.records import new_folder
+from agentd.training.workers import carry_plugins, cores, open_workers
+from agentd.trees.loader import load_tree
+
+Repeated: TypeAlias = Annotated[list[str] | None, Parameter(negative=())]
+
+log = structlog.get_logger()
+
+
+def evaluate(
+    *,
+    tree: str,
+    seeds: str = "0:100",
+    assignments: Assignments = None,
+    world: Repeated = None,
+    model: Repeated = None,
+    out: Path | None = None,
+    record: Path | None = None,
+    workers: WorkerCount = None,
+    cluster: Cluster = None,
+    plugins: Plugins = None,
+    keys: Keys = None,
+    json: Json = False,
+) -> None:
+    """Play a tree on many seeds and report its success rate.
+
+    Parameters
+    ----------
+    tree
+        A tree file, or the name of a shipped one.
+    seeds
+        FIRST:END without the end, or a list such as 3,7,20:30.
+    world
+        The endpoint of a world to play in, instead of the simulator. Repeat it to spread the episodes.
+    model
+        NAME@VERSION, or a model's folder. Give a name twice to compare two versions on the same seeds.
+    out
+        The folder for the rows. An unfinished evaluation there is carried on.
+    record
+        Also write each episode into this folder as a MineRL demonstration.
+    """
+    if record and cluster:
+        raise InputError("--record writes on this machine, so it cannot be used with --cluster")
+    sources = carry_plugins(plugins or [])
+    spec = load_tree(tree, parse_assignments(assignments))
+    if record and spec.task.name == "build":
+        raise InputError("--record needs a survival or forest task: a building world has no frames")
+    trial = Trial(
+        spec=spec,
+        seeds=parse_seeds(seeds),
+        teams=choose_teams(spec, model or [], Store(), evaluation.earlier_versions(out) if out else {}),
+        worlds=list(dict.fromkeys(str(Endpoint.parse(endpoint)) for endpoint in world or [])),
+        keys=keys,
+        plugins=sources,
+        record=record,
+    )
+    folder = out or new_folder("evals", "eval")
+    log.info("to carry on after a kill, give this folder as --out", folder=str(folder))
+    total = len(trial.seeds) * len(trial.teams)
+    with open_workers(min(workers or len(trial.worlds) or cores(), total), cluster) as pool, Bar() as bar:
+
+        def show(played: int, successes: int) -> None:
+            bar.show(spec.name, played / total, f"{successes} of {played} succeeded")
+
+        results = evaluation.evaluate(trial, folder, pool, show)
+    first, *others = (
+        summarise(versions(team), rows) for team, rows in zip(trial.teams, results, strict=True)
+    )
+    for other, rows in zip(others, results[1:], strict=True):
+        other.difference = compare(results[0], rows)
+    report = {"tree": spec.name, "seeds": seeds, **msgspec.to_builtins(first), "compared": others}
+    write_json(folder / "summary.json", report)
+    if json:
+        print_json(report | {"out": folder})
+        return
+    for summary in (first, *others):
+        _print_summary(f"{spec.name}, seeds {seeds}", summary)
+        if summary.difference:
+            _print_difference(label(first.models), summary.difference)
+    print_text(f"Rows: {folder / 'episodes.csv'}")
+
+
+def _print_summary(title: str, summary: Summary) -> None:
+    rate = summary.success_rate
+    ticks = "" if summary.median_ticks is None else f", in a median of {summary.median_ticks:,.0f} ticks"
+    print_text(f"{title}, with {label(summary.models)}" if summary.models else title)
+    interval = f"{rate.value:.1%}, 95% interval {rate.low:.1%} to {rate.high:.1%}"
+    print_text(f"{summary.successes} of {summary.episodes} succeeded ({interval}){ticks}\n")
+    items = [
+        (item, f"{got.share:.1%}", f"{got.median_tick:,.0f}", f"{summary.mean_inventory.get(item, 0):.2f}")
+        for item, got in summary.reached.items()
+    ]
+    tables = {
+        ("item", "reached", "median tick", "mean at the end"): items,
+        ("detail", "mean"): [(key, f"{value:.4g}") for key, value in summary.mean_details.items()],
+        ("failed", "cause"): [(count, cause) for cause, count in summary.failures.items()],
+        ("world faults", "cause"): [(count, cause) for cause, count in summary.world_faults.items()],
+    }
+    for columns, rows in tables.items():
+        if rows:
+            print_table(columns, rows)
+            print_text("")
+
+
+def _print_difference(baseline: str, difference: Difference) -> None:
+    rate, ticks = difference.success_rate, difference.ticks
+    print_text(
+        f"Against {baseline} on {difference.pairs} seeds: {difference.gained} gained, {difference.lost} lost"
+    )
+    print_text(f"  success rate {rate.value:+.1%} (95% interval {rate.low:+.1%} to {rate.high:+.1%})")
+    if ticks:
+        interval = f"95% interval {ticks.low:+.0f} to {ticks.high:+.0f}"
+        print_text(f"  ticks when both succeed {ticks.value:+.0f} ({interval})")
+    print_text("")

@@ -1,0 +1,96 @@
+"""`agentd sweep`: train a folder of configs and rank them."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from agentd.cli.job_options import Cluster, Settings, WorkerCount
+from agentd.cli.options import Flag, Json, Plugins, parse_assignments
+from agentd.cli.output import print_json, print_table, print_text
+from agentd.cli.progress import Bar
+from agentd.training.sweep.configs import load_field
+from agentd.training.sweep.sweep import Sweep, folder_for
+from agentd.training.workers import carry_plugins, cores, open_workers
+
+
+def sweep(
+    folder: Path,
+    /,
+    *,
+    minutes: float | None = None,
+    steps: int | None = None,
+    assignments: Settings = None,
+    rounds: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 3,
+    keep: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=1))] = 0.5,
+    no_publish: Flag = False,
+    out: Path | None = None,
+    fresh: Flag = False,
+    workers: WorkerCount = None,
+    cluster: Cluster = None,
+    plugins: Plugins = None,
+    json: Json = False,
+) -> int:
+    """Train a folder of configs in rounds and rank them. The same command carries on after a kill.
+
+    Parameters
+    ----------
+    folder
+        A folder of job configs, or the name of a shipped sweep.
+    minutes
+        The time budget of each config.
+    steps
+        Each config's budget in units of work.
+    rounds
+        How many rounds share the budget of a job that has no lessons. With lessons, a round is a lesson.
+    keep
+        The share of configs that is safe from weeding in each round. 1 weeds only those that fail.
+    no_publish
+        Do not put the winner through the gate and into the store.
+    out
+        The folder for runs, the ranking and plots. By default, one in AGENTD_HOME/sweeps.
+    fresh
+        Start again even if an unfinished sweep has the same configs.
+    """
+    sources = carry_plugins(plugins or [])
+    field = load_field(folder, {"minutes": minutes, "steps": steps}, parse_assignments(assignments))
+    out = out or folder_for(field, fresh)
+    with open_workers(workers or cores(), cluster, isolated=True) as pool, Bar() as bar:
+        state = Sweep(
+            field=field,
+            folder=out,
+            workers=pool,
+            plugins=sources,
+            shares=rounds,
+            keep=keep,
+            publish=not no_publish,
+            progress=lambda n, done, total: bar.show(
+                f"round {n}", done / total, f"{done} of {total} configs"
+            ),
+        ).run()
+    all_broken = state.standings[0].status in ("crashed", "invalid")
+    outcome = state.outcome
+    reason = "no config gave a model" if all_broken else "publishing was turned off"
+    if json:
+        published = {"version": None, "published": None, "reason": reason}
+        if outcome:
+            published = {"version": outcome.version, "published": outcome.published, "reason": outcome.reason}
+        print_json({"model": field.model, **published, "ranking": state.standings, "out": out})
+        return int(all_broken)
+    rows = (
+        (
+            rank,
+            one.config,
+            "" if one.score is None else f"{one.score:.3g}",
+            one.lessons,
+            one.rounds,
+            f"{one.minutes:.1f}",
+            one.status,
+            one.reason,
+        )
+        for rank, one in enumerate(state.standings, 1)
+    )
+    print_table(("rank", "config", field.gate.measure, "lessons", "rounds", "minutes", "status", "why"), rows)
+    print_text(f"Ranking, metrics and plots: {out}")
+    print_text(outcome or f"Nothing was published: {reason}")
+    return int(all_broken)

@@ -1,0 +1,159 @@
+"""A job's settings: its kind's defaults, then a config file, then the command line."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from agentd.base.errors import InputError, suggest
+from agentd.base.located import Place, Value
+from agentd.base.typecheck import convert
+from agentd.base.yamlfile import parse_option, read_yaml
+from agentd.training.job import Gate, JobKind, job_kind
+
+SCRATCH = "none"
+CURRENT = "current"
+
+
+class JobConfig(msgspec.Struct, frozen=True, kw_only=True):
+    version: Literal[1] = 1
+    job: str
+    minutes: Annotated[float, msgspec.Meta(gt=0, le=1e6)] | None = None
+    steps: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    """A budget in units of work, for runs that must not depend on the machine's speed."""
+    seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 0
+    start: str | None = msgspec.field(name="from", default=None)
+    device: str = "cpu"
+    threads: Annotated[int, msgspec.Meta(ge=1, le=1024)] | None = None
+    demos: str | None = None
+    world: str | None = None
+    checkpoint_s: Annotated[float, msgspec.Meta(ge=0)] = 60.0
+    gate: Gate | None = None
+    settings: dict[str, Any] = {}
+
+
+def load_config(
+    job: str | None,
+    file: Path | None = None,
+    options: Mapping[str, Any] | None = None,
+    assignments: Mapping[str, str] | None = None,
+) -> JobConfig:
+    """A checked config with every default filled in.
+
+    `options` are top-level keys, where None means not given. `assignments` are the texts of `--set`.
+    """
+    document = read_yaml(_find(file, job)) if file else Value({}, Place("agentd train"))
+    entries = dict(_mapping(document))
+    written = entries.get("job")
+    if job and written and written.data != job:
+        raise written.error(f"this is a config for {written.describe()}, not for {job!r}")
+    for key, value in {**(options or {}), "job": job}.items():
+        if value is not None:
+            entries[key] = Value.of(value, Place(f"--{key}"))
+    if "job" not in entries:
+        raise document.error("name the kind of job, such as `survival` or `builder` (in a config: `job:`)")
+    kind = _kind(entries["job"])
+    gate, settings = entries.pop("gate", None), entries.pop("settings", None)
+    config = convert(replace(document, data=entries), JobConfig)
+    gate_changes, changes = _split(assignments or {})
+    demos = config.demos and str((entries["demos"].place.folder / Path(config.demos).expanduser()).resolve())
+    for source in ("demos", "world"):
+        if getattr(config, source) and source not in kind.sources:
+            raise entries[source].error(f"a {config.job} job cannot learn from {source!r}")
+    return msgspec.structs.replace(
+        config,
+        minutes=config.minutes or (None if config.steps else kind.minutes),
+        start=config.start or (CURRENT if config.demos or config.world else SCRATCH),
+        demos=demos,
+        gate=_gate(kind.gate, gate, gate_changes),
+        settings=msgspec.to_builtins(_settings(kind, settings, changes)),
+    )
+
+
+def _find(file: Path, job: str | None) -> Path:
+    shipped = {
+        name: path
+        for path in Path(__file__).parent.glob("*/configs/*.yaml")
+        if job in (None, path.parent.parent.name)
+        for name in (path.name, path.stem)
+    }
+    if file.is_file() or not shipped or len(file.parts) > 1:
+        return file
+    if file.name not in shipped:
+        hint = suggest(file.name, {path.name for path in shipped.values()})
+        raise InputError(f"{file}: no such file, and no shipped config of that name; {hint}")
+    return shipped[file.name]
+
+
+def _mapping(value: Value | None) -> dict[str, Value]:
+    if value is None or value.data is None:
+        return {}
+    if not isinstance(value.data, dict):
+        raise value.error(f"expected a mapping, got {value.describe()}")
+    return value.data
+
+
+def _kind(job: Value) -> JobKind:
+    try:
+        return job_kind(str(job.data))
+    except InputError as error:
+        raise (job.error(str(error)) if job.place.line else error) from None
+
+
+def _split(assignments: Mapping[str, str]) -> tuple[dict[str, Value], dict[str, Value]]:
+    gate, settings = {}, {}
+    for key, text in assignments.items():
+        value = parse_option(text, f"--set {key}")
+        if key.startswith("gate."):
+            gate[key.removeprefix("gate.")] = value
+        else:
+            settings[key.removeprefix("settings.")] = value
+    return gate, settings
+
+
+def _settings(kind: JobKind, written: Value | None, changes: Mapping[str, Value]) -> Any:
+    settings = convert(written, kind.settings) if written and _mapping(written) else kind.settings()
+    return _changed(settings, changes)
+
+
+def _gate(default: Gate, written: Value | None, changes: Mapping[str, Value]) -> Gate | None:
+    if written and str(written.data).lower() in ("false", "off", "no"):
+        return None
+    gate = default
+    for layer in (_mapping(written), changes):
+        if "tree" in layer:
+            # Parameters and a measure belong to the tree that they were written for.
+            gate = msgspec.structs.replace(gate, set={}, measure="success")
+            beside = layer["tree"].place.folder / str(layer["tree"].data)
+            if beside.is_file():
+                layer = {**layer, "tree": Value(str(beside.resolve()), layer["tree"].place)}
+        parameters = {key[4:]: value.plain() for key, value in layer.items() if key.startswith("set.")}
+        gate = _changed(gate, {key: value for key, value in layer.items() if not key.startswith("set.")})
+        gate = msgspec.structs.replace(gate, set=gate.set | parameters)
+    return gate
+
+
+def _changed(struct: Any, changes: Mapping[str, Value]) -> Any:
+    """`struct` with each dotted key set. A number in a key is a position in a list."""
+    root = Value.of(msgspec.to_builtins(struct), Place("--set"))
+    for key, value in changes.items():
+        parent = root
+        *path, last = key.split(".")
+        for part in path:
+            parent = _child(parent, part, value)
+        target = _child(parent, last, value)
+        target.data, target.place, target.text = value.data, value.place, value.text
+        target.key_place = value.key_place
+    return convert(root, type(struct))
+
+
+def _child(parent: Value, part: str, change: Value) -> Value:
+    if isinstance(parent.data, list):
+        if not part.isdecimal() or int(part) >= len(parent.data):
+            raise change.error(f"expected a position below {len(parent.data)} in place of {part!r}")
+        return parent.data[int(part)]
+    if not isinstance(parent.data, dict):
+        parent.data, parent.place = {}, change.place
+    return parent.data.setdefault(part, Value({}, change.place))

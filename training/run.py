@@ -1,0 +1,188 @@
+"""One job's training, kept in a folder from which it can carry on after a kill.
+
+job.json       the config and how far training got
+start/         the version that it started from
+checkpoint-N/  the trainer's state after N steps
+candidate/     the model at the last pause or at the end
+metrics.*      a row per step
+"""
+
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import msgspec
+from threadpoolctl import threadpool_limits
+
+from agentd.base.errors import InputError
+from agentd.models.files import read_json, write_json
+from agentd.models.package import Package
+from agentd.models.store import Store
+from agentd.training.config import CURRENT, SCRATCH, JobConfig
+from agentd.training.job import Context, Progress, Trainer, job_kind
+from agentd.training.records import Journal, plain_data, write_csv
+
+STATE = "job.json"
+
+
+class RunState(msgspec.Struct, kw_only=True):
+    format: int = 1
+    config: JobConfig
+    parent: str | None = None
+    steps: int = 0
+    seconds: float = 0.0
+    lesson: int = 0
+    ending: Literal["finished", "failed", "out of budget"] | None = None
+    candidate_steps: int = 0
+    judged: bool = False
+    """The candidate has been through the gate, so there is nothing left to resume."""
+    outcome: dict[str, Any] | None = None
+
+    @property
+    def spent(self) -> float:
+        by_time = self.seconds / (60 * self.config.minutes) if self.config.minutes else 0.0
+        by_steps = self.steps / self.config.steps if self.config.steps else 0.0
+        return min(1.0, max(by_time, by_steps))
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.state = read_json(folder / STATE, RunState, 1)
+
+    @classmethod
+    def create(cls, folder: Path, config: JobConfig, store: Store) -> Self:
+        parent = None
+        if config.start not in (None, SCRATCH):
+            model = job_kind(config.job).model
+            version = str(config.start).removeprefix(f"{model}@")
+            parent = store.resolve(model, None if version == CURRENT else version)
+            store.load(model, parent)
+            store.read(model, parent).write(folder / "start")
+        folder.mkdir(parents=True, exist_ok=True)
+        write_json(folder / STATE, RunState(config=config, parent=parent))
+        return cls(folder)
+
+    def metrics(self) -> Journal[dict[str, Any]]:
+        """Rows that came after the last checkpoint are dropped, since those steps will be taken again."""
+        return Journal(self.folder / "metrics.jsonl", dict[str, Any], keep=self.state.steps)
+
+    def candidate(self) -> Package:
+        return Package.read(self.folder / "candidate")
+
+    def save_state(self) -> None:
+        write_json(self.folder / STATE, self.state)
+
+    def drop_old_checkpoints(self) -> None:
+        for older in set(self.folder.glob("checkpoint-*")) - {self._checkpoint_folder()}:
+            shutil.rmtree(older)
+
+    def finish(self, outcome: dict[str, Any] | None) -> None:
+        """Nothing is left to resume, so the checkpoint, which may be large, can go."""
+        self.state.judged, self.state.outcome = True, outcome
+        self.save_state()
+        shutil.rmtree(self._checkpoint_folder(), ignore_errors=True)
+
+    def train(
+        self,
+        threads: int,
+        pause: Callable[[RunState], bool],
+        watch: Callable[[RunState, Progress], None] = lambda *_: None,
+    ) -> None:
+        """Train to the end, or until `pause` says so. Either way, there is a candidate afterwards."""
+        state = self.state
+        if state.steps and state.candidate_steps == state.steps and (state.ending or pause(state)):
+            return
+        config = self.state.config
+        kind = job_kind(config.job)
+        if kind.uses_torch:
+            _set_up_torch(config.device, threads, config.seed + self.state.steps)
+        context = Context(
+            seed=config.seed,
+            device=config.device,
+            threads=threads,
+            start=Package.read(self.folder / "start") if self.state.parent else None,
+            demos=Path(config.demos) if config.demos else None,
+            world=config.world,
+        )
+        origin = time.monotonic() - self.state.seconds
+        with threadpool_limits(threads):
+            trainer = kind.trainer(msgspec.convert(config.settings, kind.settings), context)
+            try:
+                if self.state.steps:
+                    trainer.restore(self._checkpoint_folder())
+                self._advance(trainer, origin, pause, watch)
+                self._keep_candidate(kind.model, trainer)
+            finally:
+                getattr(trainer, "close", lambda: None)()
+
+    def _advance(
+        self,
+        trainer: Trainer,
+        origin: float,
+        pause: Callable[[RunState], bool],
+        watch: Callable[[RunState, Progress], None],
+    ) -> None:
+        state, metrics = self.state, self.metrics()
+        saved = msgspec.structs.replace(state)
+        while not state.ending:
+            progress = trainer.advance(state.spent)
+            state.steps += 1
+            state.seconds = time.monotonic() - origin
+            state.lesson = progress.lesson
+            row = {"step": state.steps, "seconds": round(state.seconds, 3), "lesson": state.lesson}
+            metrics.append(plain_data({**row, "stage": progress.stage, **progress.metrics}))
+            if progress.state != "training":
+                state.ending = progress.state
+            elif state.spent >= 1:
+                state.ending = "out of budget"
+            watch(state, progress)
+            pausing = pause(state)
+            due = (
+                state.seconds - saved.seconds >= state.config.checkpoint_s or state.spent - saved.spent >= 0.1
+            )
+            if due or pausing or state.ending:
+                saved = msgspec.structs.replace(state)
+                self._checkpoint(trainer)
+                write_csv(self.folder / "metrics.csv", metrics.rows)
+            if pausing:
+                return
+
+    def _checkpoint(self, trainer: Trainer) -> None:
+        folder = self._checkpoint_folder()
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        trainer.save(folder)
+        self.save_state()
+        self.drop_old_checkpoints()
+
+    def _checkpoint_folder(self) -> Path:
+        return self.folder / f"checkpoint-{self.state.steps}"
+
+    def _keep_candidate(self, model: str, trainer: Trainer) -> None:
+        trained, state = trainer.result(), self.state
+        candidate = Package.of(
+            model,
+            trained.tensors,
+            settings=dict(trained.settings),
+            seed=state.config.seed,
+            parent=state.parent,
+            scores=dict(trained.report),
+            job={"config": state.config, "steps": state.steps, "seconds": round(state.seconds, 1)},
+        )
+        candidate.write(self.folder / "candidate")
+        state.candidate_steps = state.steps
+        self.save_state()
+
+
+def _set_up_torch(device: str, threads: int, seed: int) -> None:
+    import torch
+
+    try:
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"torch cannot use the device {device!r}: {str(error).splitlines()[0]}") from error
+    torch.set_num_threads(threads)
+    torch.manual_seed(seed)

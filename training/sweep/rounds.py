@@ -1,0 +1,59 @@
+"""The worker's side of a sweep: one round of one config's training."""
+
+import tempfile
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from agentd.base.errors import AgentdError
+from agentd.models.files import write_durably
+from agentd.training.job import job_kind
+from agentd.training.run import STATE, Run
+from agentd.training.workers import load_carried
+
+Files: TypeAlias = dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Round:
+    number: int
+    shares: int
+    """How many rounds make up the budget of a job that has no lessons."""
+    plugins: Mapping[str, str]
+
+
+def train_round(folder: Path, round_: Round) -> str | None:
+    """Train the run in `folder` to the end of the round. Gives the reason if it crashed."""
+    try:
+        load_carried(round_.plugins)
+        run = Run(folder)
+        threads = run.state.config.threads or 1
+        if job_kind(run.state.config.job).lessons:
+            run.train(threads, lambda state: state.lesson >= round_.number)
+        else:
+            run.train(threads, lambda state: state.spent >= round_.number / round_.shares)
+        run.candidate().load()
+    except (Exception, SystemExit) as error:
+        (folder / "crash.txt").write_text(traceback.format_exc())
+        return str(error) if isinstance(error, AgentdError) else f"{type(error).__name__}: {error}"
+    return None
+
+
+def train_round_elsewhere(files: Files, round_: Round) -> tuple[str | None, Files]:
+    """For a worker that cannot see our files: the run's folder travels both ways."""
+    with tempfile.TemporaryDirectory() as scratch:
+        unpack(files, Path(scratch))
+        return train_round(Path(scratch), round_), pack(Path(scratch))
+
+
+def pack(folder: Path) -> Files:
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def unpack(files: Files, folder: Path) -> None:
+    # The state goes last, so that it never names a checkpoint that is not there yet.
+    for name in sorted(files, key=lambda name: name == STATE):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_durably(folder / name, files[name])
