@@ -17,6 +17,8 @@ from agentd.worlds.protocol import VERSION, Action, Capabilities, State, Task, W
 class _Options(msgspec.Struct, forbid_unknown_fields=True):
     blocks: list[tuple[int, int, int, BlockName]] = []
     """What already stands on the site."""
+    materials: list[str] = []
+    """What the builder means to place. Malmo must know that in advance; here any block will do."""
 
 
 class BuildingWorld:
