@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import threading
 import time
 from contextlib import suppress
 from types import FrameType
@@ -51,3 +52,21 @@ def exit_on_signals() -> None:
 
     signal.signal(signal.SIGTERM, leave)
     signal.signal(signal.SIGINT, leave)
+
+
+def enforce_exit(grace_s: float) -> None:
+    """End the process `grace_s` after SIGTERM or Ctrl-C, even if the main thread is stuck in compiled code.
+
+    Call it on the main thread, and give both signals a Python handler.
+    """
+    numbers, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    signal.set_wakeup_fd(wakeup)
+
+    def wait() -> None:
+        while (number := os.read(numbers, 1)[0]) not in (signal.SIGTERM, signal.SIGINT):
+            pass
+        time.sleep(grace_s)
+        os._exit(128 + number)
+
+    threading.Thread(target=wait, name="exit-deadline", daemon=True).start()

@@ -25,13 +25,13 @@ _TCP = re.compile(r"tcp://(\[[0-9a-f:.]+\]|[\w.-]+|\*):(\d{1,5})", re.ASCII | re
 _LONGEST_IPC_PATH = 100
 
 
-class EndpointTaken(InputError):
-    """Another process listens there."""
+class Taken(InputError):
+    """Another process holds that lock or listens there."""
 
 
 @dataclass(frozen=True)
 class Endpoint:
-    """`tcp://HOST:PORT` or `ipc://PATH`."""
+    """`tcp://HOST:PORT` or `ipc://PATH`. Port 0 asks for any free one."""
 
     host: str = ""
     port: int = 0
@@ -102,8 +102,7 @@ def listening(
             if endpoint.path:
                 endpoint.path.chmod(0o600)
         except (OSError, zmq.ZMQError) as error:
-            problem = EndpointTaken if error.errno == zmq.EADDRINUSE else InputError
-            raise problem(f"cannot listen on {endpoint}: {os.strerror(error.errno or 0)}") from error
+            raise InputError(f"cannot listen on {endpoint}: {os.strerror(error.errno or 0)}") from error
         stack.callback(server.close)  # Before the list of clients goes: without it, CURVE admits anyone.
         yield server
 
@@ -130,20 +129,27 @@ def _admitting(context: zmq.Context[Socket], keys: "KeyFolder") -> Iterator[None
 
 
 @contextmanager
-def _owning(path: Path) -> Iterator[None]:
-    """libzmq deletes whatever is at an ipc path, even a live socket or a user's file."""
+def locked(path: Path) -> Iterator[None]:
+    """Hold the lock file at `path`, which the system frees however this process ends."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if path.exists() and not path.is_socket():
-        raise InputError(f"cannot listen on ipc://{path}: it exists and is not a socket")
-    taken = EndpointTaken(f"another process already listens on ipc://{path}")
-    with path.with_name(f"{path.name}.lock").open("a") as lock, socket.socket(socket.AF_UNIX) as probe:
+    with path.open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise taken from None
-        probe.settimeout(1)
-        if probe.connect_ex(Endpoint(path=path).address().removeprefix("ipc://")) == 0:
-            raise taken
+            raise Taken(f"another process is using {path.with_suffix('')}") from None
+        yield
+
+
+@contextmanager
+def _owning(path: Path) -> Iterator[None]:
+    """libzmq deletes whatever is at an ipc path, even a live socket or a user's file."""
+    if path.exists() and not path.is_socket():
+        raise InputError(f"cannot listen on ipc://{path}: it exists and is not a socket")
+    with locked(path.with_name(f"{path.name}.lock")):
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.settimeout(1)
+            if probe.connect_ex(Endpoint(path=path).address().removeprefix("ipc://")) == 0:
+                raise Taken(f"another process is using {path}")
         try:
             yield
         finally:

@@ -1,6 +1,7 @@
-"""Other people's text, made safe to print or to use as a name."""
+"""Other people's text, made safe to print, or read as a name or a setting."""
 
 import re
+from collections.abc import Iterable
 
 from agentd.base.errors import InputError
 
@@ -17,3 +18,14 @@ def check_name(name: str, of: str) -> str:
     if not re.fullmatch(r"\w[\w.@-]{0,63}", name, re.ASCII):
         raise InputError(f"'{name}' cannot name {of}: use up to 64 letters, digits and the signs _ . @ -")
     return name
+
+
+def parse_assignments(assignments: Iterable[str] | None) -> dict[str, str]:
+    """The values of `--set KEY=VALUE`, still as text. The last one for a key wins."""
+    values = {}
+    for assignment in assignments or ():
+        key, equals, value = assignment.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set {assignment}: expected KEY=VALUE")
+        values[key.strip()] = value
+    return values

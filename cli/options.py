@@ -1,12 +1,11 @@
 """Options that several commands share."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
 from cyclopts import Parameter
 
-from agentd.base.errors import InputError
+from agentd.base.text import parse_assignments as parse_assignments
 
 Json: TypeAlias = Annotated[
     bool, Parameter(name="--json", negative=(), help="Print one JSON document on standard output.")
@@ -24,14 +23,3 @@ Keys: TypeAlias = Annotated[
     Path | None,
     Parameter(name="--keys", help="A folder made by `agentd keys`. By default, `keys` in AGENTD_HOME."),
 ]
-
-
-def parse_assignments(assignments: Iterable[str] | None) -> dict[str, str]:
-    """The values of `--set KEY=VALUE`, still as text. The last one for a key wins."""
-    values = {}
-    for assignment in assignments or ():
-        key, equals, value = assignment.partition("=")
-        if not equals or not key.strip():
-            raise InputError(f"--set {assignment}: expected KEY=VALUE")
-        values[key.strip()] = value
-    return values

@@ -43,10 +43,12 @@ def play(
     episode = Episode(spec, world, capabilities, state, models, observers)
     try:
         while episode.result is None:
-            episode.swap_models()
+            for kind, facts in models.swap():
+                episode.note(kind, facts)
             episode.tick()
     except (WorldError, UnreachableError) as error:
-        return episode.end_at_fault(error)
+        episode.note("world_fault", {"reason": str(error)})
+        return episode.end("failure", str(error), world_fault=True)
     return episode.result
 
 
@@ -70,12 +72,14 @@ class Episode:
         state: State,
         models: Models,
         observers: Iterable[Observer] = (),
+        agent: Agent | None = None,
     ) -> None:
         self.state = state
-        self.agent = Agent(state, capabilities, models)
+        self.agent = agent or Agent(state, capabilities, models)
+        self.running: list[str] = []
+        """The names from the root to the running leaf. Like `state`, other threads may read it."""
         self.result: Result | None = None
         self._world = world
-        self._models = models
         self._observers = tuple(observers)
         self._reached: dict[str, int] = {}
         self._stale_replies = 0
@@ -87,6 +91,7 @@ class Episode:
         """Raises if the world is out of reach, has lost the episode or obeys another client."""
         state = self.state
         tick = self.tree.tick()
+        self.running = self.tree.running()
         for facts in tick.errors:
             self.note("skill_error", facts)
         if tick.status == "running" and not state.done:
@@ -104,16 +109,8 @@ class Episode:
         self.tree.close("another tree was loaded")
         self._plant(spec)
 
-    def swap_models(self) -> None:
-        for kind, facts in self._models.swap():
-            self.note(kind, facts)
-
     def note(self, kind: NoteKind, facts: dict[str, Any]) -> None:
         self._emit(Noted(tick=self.state.tick, kind=kind, facts=facts))
-
-    def end_at_fault(self, error: Exception) -> Result:
-        self.note("world_fault", {"reason": str(error)})
-        return self.end("failure", str(error), world_fault=True)
 
     def end(
         self,
@@ -125,6 +122,7 @@ class Episode:
     ) -> Result:
         state = self.state
         last_changes = [*changes, *self.tree.close(reason)]
+        self.running = []
         self._emit(Ticked(state=state, action=None, changes=last_changes, decision=self.agent.decision))
         self.result = Result(
             status=status,
@@ -140,7 +138,7 @@ class Episode:
         return self.result
 
     def _plant(self, spec: TreeSpec) -> None:
-        self.tree = Tree(spec, self.agent)
+        self.tree, self.running = Tree(spec, self.agent), []
         self._emit(TreeLoaded(tick=self.state.tick, tree=spec.to_data()))
 
     def _step(self, action: Action) -> None:

@@ -47,6 +47,8 @@ class Capabilities(msgspec.Struct, frozen=True, kw_only=True):
     place_depth: int = 4
     reset_timeout_s: float | None = None
     step_timeout_s: float | None = None
+    task_lacks: dict[str, list[str]] = {}
+    """By task, the observation and action keys that it lacks although the world has them."""
 
 
 class State(msgspec.Struct, kw_only=True):

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentd.base.errors import InputError
+from agentd.base.sockets import Endpoint
 from agentd.worlds.protocol import Task
 from agentd.worlds.wire import server
 from agentd.worlds.wire.episodes import Episodes
-from agentd.worlds.wire.messages import Reset, Step
-from agentd.worlds.wire.server import WorldServer
-from support.serving import free_endpoint, served, wait_for
+from agentd.worlds.wire.messages import Reset, Step, world_keys
+from support.serving import served, wait_for
 from support.tiny_world import TinyWorld
 
 RESET = {"op": "reset", "episode": "a", "seed": 7, "task": {"name": "forest", "max_ticks": 2}}
@@ -116,9 +116,15 @@ def test_a_world_that_raises_loses_its_episode(ask, world):
     assert ask({**RESET, "episode": "b"})["ok"]
 
 
-def test_beyond_loopback_a_world_needs_keys():
+@pytest.mark.parametrize("host", ["*", "0.0.0.0", "192.0.2.1", "[::]", "eth0", "127.0.0.1.example"])
+def test_beyond_loopback_a_world_needs_keys(host):
     with pytest.raises(InputError, match="agentd keys"):
-        WorldServer(TinyWorld()).run(free_endpoint().replace("127.0.0.1", "*"))
+        world_keys(Endpoint.parse(f"tcp://{host}:5555"), None).pair("server")
+
+
+@pytest.mark.parametrize("endpoint", ["tcp://127.0.0.2:1", "tcp://LocalHost:1", "tcp://[::1]:1", "ipc://w"])
+def test_a_local_world_needs_none(endpoint):
+    assert world_keys(Endpoint.parse(endpoint), None) is None
 
 
 @given(st.lists(st.tuples(st.integers(0, 6), st.booleans()), max_size=40))

@@ -1,0 +1,188 @@
+"""Steers a daemon from Python."""
+
+import itertools
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
+import zmq
+
+from agentd.base.errors import InputError, UnreachableError
+from agentd.base.sockets import Endpoint, Socket, connect, new_socket
+from agentd.runtime.control import messages
+from agentd.runtime.control.messages import DEFAULT_NAME, MAX_MESSAGE_BYTES, Command, Reply, Status
+
+if TYPE_CHECKING:
+    from agentd.base.keys import KeyFolder
+    from agentd.trees.spec import TreeSpec
+
+CONNECT_S = 3.0
+LOAD_S = 300.0
+RESET_WAIT_S = 1.5
+POLL_S = 0.01
+
+
+class Client:
+    """Finds a daemon by its `name`, or at its `control` endpoint. Use one client per thread.
+
+    A refused command raises `InputError`, and a daemon that does not answer `UnreachableError`.
+    No command is ever sent twice.
+    """
+
+    def __init__(
+        self,
+        name: str = DEFAULT_NAME,
+        *,
+        control: str | None = None,
+        keys: Path | None = None,
+        timeout_s: float = 10.0,
+    ) -> None:
+        self._endpoint = Endpoint.parse(control) if control else messages.named_endpoint(name)
+        self._keys = keys
+        self._timeout_s = timeout_s
+        self._numbers = itertools.count(1)
+        self._socket: Socket | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def status(self) -> Status:
+        return self._status_after(messages.GetStatus())
+
+    def pause(self) -> Status:
+        return self._status_after(messages.Pause())
+
+    def resume(self) -> Status:
+        return self._status_after(messages.Resume())
+
+    def step(self, ticks: int = 1, *, wait: bool = True) -> Status:
+        """Play `ticks` more and pause. Waits for them, unless the world is at fault."""
+        status = self._status_after(messages.Step(ticks))
+        while wait and status.steps_left and not status.fault:
+            time.sleep(POLL_S)
+            try:
+                status = self.status()
+            except UnreachableError:
+                break  # The tree has ended within those ticks, and the daemon with it.
+        return status
+
+    def set_rate(self, ticks_per_s: float) -> Status:
+        """0 means as fast as possible."""
+        return self._status_after(messages.SetRate(ticks_per_s))
+
+    def load(self, tree: "TreeSpec", *, reset: bool = False) -> Status:
+        """Swap in a tree from `agentd.trees.loader.load_tree`, in this episode or in a new one."""
+        return self._after_reset(self._status_after(messages.Load(tree.to_data(), reset), LOAD_S))
+
+    def blackboard(self) -> dict[str, Any]:
+        return self._ask(messages.Get()).values or {}
+
+    def get(self, key: str) -> Any:
+        return (self._ask(messages.Get(key)).values or {})[key]
+
+    def set(self, key: str, value: Any) -> Status:
+        return self._status_after(messages.Set(key, value))
+
+    def reset(self, seed: int | None = None) -> Status:
+        """Start a new episode, by default with the same seed. A slow world is left `resetting`."""
+        return self._after_reset(self._status_after(messages.Reset(seed)))
+
+    def stop(self) -> Status:
+        return self._status_after(messages.Stop())
+
+    def events(self, *topics: str) -> Iterator[dict[str, Any]]:
+        """The published events of these topics, or of all, until the daemon has gone."""
+        endpoint = Endpoint.parse(self.status().events)
+        if self._endpoint.host and endpoint.host:
+            endpoint = replace(endpoint, host=self._endpoint.host)
+        with closing(self._connect(zmq.SUB, endpoint)) as subscriber:
+            for topic in topics or ("",):
+                subscriber.subscribe(topic)
+            while True:
+                while subscriber.poll(500):
+                    yield msgspec.msgpack.decode(subscriber.recv_multipart()[-1])
+                try:
+                    self.status()
+                except UnreachableError:
+                    return
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+            self._socket = None
+
+    def _after_reset(self, status: Status) -> Status:
+        deadline = time.monotonic() + RESET_WAIT_S
+        while status.resetting and not status.fault and time.monotonic() < deadline:
+            time.sleep(POLL_S)
+            try:
+                status = self.status()
+            except UnreachableError:
+                break
+        return status
+
+    def _status_after(self, command: Command, timeout_s: float = 0.0) -> Status:
+        status = self._ask(command, timeout_s).status
+        assert status is not None
+        return status
+
+    def _ask(self, command: Command, timeout_s: float = 0.0) -> Reply:
+        command.seq = next(self._numbers)
+        socket = self._send(command)
+        deadline = time.monotonic() + max(timeout_s, self._timeout_s)
+        while time.monotonic() < deadline:
+            try:
+                reply = msgspec.msgpack.decode(socket.recv_multipart()[-1], type=Reply)
+            except zmq.Again:
+                if socket.poll(0, zmq.POLLIN | zmq.POLLOUT):
+                    continue
+                raise UnreachableError(f"the daemon at {self._endpoint} has gone") from None
+            except msgspec.DecodeError as error:
+                raise UnreachableError(f"what answers at {self._endpoint} is no daemon: {error}") from error
+            if reply.seq == command.seq:
+                if reply.error:
+                    raise InputError(reply.error.message)
+                return reply
+        raise UnreachableError(f"the daemon at {self._endpoint} has not answered; it may still obey later")
+
+    def _send(self, command: Command) -> Socket:
+        try:
+            body = messages.encode(command)
+        except (OverflowError, ValueError) as error:
+            raise InputError(f"the command cannot be sent: {error}") from error
+        if len(body) > MAX_MESSAGE_BYTES:
+            raise InputError(f"a command may hold at most {MAX_MESSAGE_BYTES >> 20} MiB")
+        if self._endpoint.path and not self._endpoint.path.is_socket():
+            raise UnreachableError(f"no daemon listens at {self._endpoint}{_others(self._endpoint.path)}")
+        self._socket = self._socket or self._connect(zmq.DEALER, self._endpoint)
+        try:
+            self._socket.send_multipart([b"", body])
+        except zmq.Again:
+            hint = "" if self._endpoint.path else ", or it does not accept this key"
+            raise UnreachableError(f"no daemon answers at {self._endpoint}{hint}") from None
+        return self._socket
+
+    def _connect(self, kind: int, endpoint: Endpoint) -> Socket:
+        keys = self._key_folder() if endpoint.host else None
+        socket = new_socket(kind, MAX_MESSAGE_BYTES)
+        socket.immediate = True  # A command never waits in a queue for some later daemon.
+        socket.sndtimeo, socket.rcvtimeo = int(1000 * min(CONNECT_S, self._timeout_s)), 100
+        connect(socket, endpoint, keys)
+        return socket
+
+    def _key_folder(self) -> "KeyFolder":
+        from agentd.base.keys import KeyFolder  # Slow to import, and most clients need no keys.
+
+        return KeyFolder.at(self._keys)
+
+
+def _others(socket_path: Path) -> str:
+    names = sorted(path.stem for path in socket_path.parent.glob("*.control"))
+    return f"; names in use: {', '.join(names)}" if names else ""

@@ -1,0 +1,103 @@
+"""Answers the control socket from a thread of its own, so that a slow tick never delays a status."""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from queue import SimpleQueue
+from typing import TypeAlias
+
+import msgspec
+import zmq
+
+from agentd.base.sockets import Socket
+from agentd.runtime.control.messages import VERSION, AnyCommand, GetStatus, Reply, Status, encode, refusal
+
+Respond: TypeAlias = Callable[[Reply], None]
+
+MAX_UNANSWERED = 100
+MAX_ROUTE_FRAMES = 8
+
+_decode: Callable[[bytes], AnyCommand] = msgspec.msgpack.Decoder(AnyCommand).decode
+_UNREADABLE = (msgspec.DecodeError, ValueError, TypeError, RecursionError)
+
+
+class _Header(msgspec.Struct):
+    version: int = VERSION
+    seq: int | None = None
+
+
+class ControlServer:
+    """Answers `status` itself, and gives every other command to `submit`, which must not block."""
+
+    def __init__(
+        self, socket: Socket, status: Callable[[], Status], submit: Callable[[AnyCommand, Respond], None]
+    ) -> None:
+        self._socket = socket
+        self._status = status
+        self._submit = submit
+        self._unanswered = 0
+        self._replies: SimpleQueue[list[bytes] | None] = SimpleQueue()
+        self._bell, self._bell_rope = os.pipe()
+        self._thread = threading.Thread(target=self._serve, name="control", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        """Send the replies that are ready, and stop."""
+        self._post(None)
+        self._thread.join()
+
+    def _serve(self) -> None:
+        poller = zmq.Poller()
+        poller.register(self._socket, zmq.POLLIN)
+        poller.register(self._bell, zmq.POLLIN)
+        while True:
+            ready = dict(poller.poll())
+            if self._bell in ready:
+                os.read(self._bell, 1)
+                if (frames := self._replies.get()) is None:
+                    return
+                self._unanswered -= 1
+                self._socket.send_multipart(frames)
+            if self._socket in ready:
+                *route, body = self._socket.recv_multipart()
+                if len(route) <= MAX_ROUTE_FRAMES:
+                    self._answer(route, body)
+
+    def _answer(self, route: list[bytes], body: bytes) -> None:
+        header = _Header()
+        with suppress(*_UNREADABLE):
+            header = msgspec.msgpack.decode(body, type=_Header)
+        if reply := self._reply_now(header, body, partial(self._respond, route, header.seq)):
+            self._socket.send_multipart(_frames(route, header.seq, reply))
+
+    def _reply_now(self, header: _Header, body: bytes, respond_later: Respond) -> Reply | None:
+        if header.version != VERSION:
+            return refusal("unsupported", f"this daemon speaks version {VERSION}, not {header.version}")
+        try:
+            command = _decode(body)
+        except _UNREADABLE as error:
+            return refusal("bad_request", str(error)[:500])
+        if isinstance(command, GetStatus):
+            return Reply(ok=True, status=self._status())
+        if self._unanswered >= MAX_UNANSWERED:
+            return refusal("busy", f"{MAX_UNANSWERED} commands are already waiting for the tick to end")
+        self._unanswered += 1
+        self._submit(command, respond_later)
+        return None
+
+    def _respond(self, route: list[bytes], seq: int | None, reply: Reply) -> None:
+        self._post(_frames(route, seq, reply))
+
+    def _post(self, frames: list[bytes] | None) -> None:
+        self._replies.put(frames)
+        os.write(self._bell_rope, b".")
+
+
+def _frames(route: list[bytes], seq: int | None, reply: Reply) -> list[bytes]:
+    reply.seq = seq
+    try:
+        return [*route, encode(reply)]
+    except (OverflowError, ValueError, RecursionError) as error:
+        return _frames(route, seq, refusal("refused", f"the answer cannot be sent: {error!a}"))

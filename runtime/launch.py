@@ -1,0 +1,121 @@
+"""Opens everything that a daemon needs, and closes it again."""
+
+import itertools
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import structlog
+import zmq
+
+from agentd.base.errors import InputError
+from agentd.base.keys import KeyFolder
+from agentd.base.service import enforce_exit
+from agentd.base.sockets import Endpoint, Socket, Taken, listening, locked
+from agentd.models.provider import LiveModels
+from agentd.runtime.bookmark import Bookmark
+from agentd.runtime.control.messages import DEFAULT_NAME, MAX_MESSAGE_BYTES, named_endpoint, run_file
+from agentd.runtime.control.server import ControlServer
+from agentd.runtime.control.stream import EventStream
+from agentd.runtime.daemon import Daemon, Surroundings
+from agentd.runtime.events import Observer
+from agentd.runtime.narrator import Narrator
+from agentd.runtime.replay.recorder import Recorder
+from agentd.runtime.settings import Settings
+from agentd.runtime.simulator import SimulatorProcess
+from agentd.runtime.steering import Steering
+from agentd.trees.loader import load_tree
+from agentd.trees.plugins import load_plugins
+
+EXIT_GRACE_S = 1.5
+EVENT_BACKLOG = 2000
+
+log = structlog.get_logger()
+
+
+@contextmanager
+def launched(settings: Settings) -> Iterator[Daemon]:
+    """A daemon that is ready to `run`. For the main thread, since it takes over the process's signals."""
+    if settings.tree is None:
+        raise InputError("no tree is given; try: agentd --tree craft_pickaxe.yaml")
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    load_plugins(settings.plugin)
+    read_tree = partial(load_tree, settings.tree, settings.set)
+    spec = read_tree()
+    with ExitStack() as stack:
+        name = _claim_name(stack, settings.name)
+        control, stream = _listen(stack, settings, name)
+        simulator = None
+        if settings.world is None:
+            endpoint = str(named_endpoint(name, "world"))
+            simulator = stack.enter_context(closing(SimulatorProcess(endpoint, spec.task)))
+        budget_bytes = int(settings.log_budget_mb * 2**20)
+        recorder = stack.enter_context(closing(Recorder(name, budget_bytes))) if settings.log else None
+        observers: list[Observer] = [*filter(None, [recorder]), stream, Narrator()]
+        purpose = [settings.world, settings.seed, spec.name, spec.task, spec.params]
+        around = Surroundings(
+            name=name,
+            simulator=simulator,
+            models=stack.enter_context(closing(LiveModels())),
+            bookmark=Bookmark(run_file(name, "episode"), purpose),
+            stream=stream,
+            recorder=recorder,
+            view_url=_open_viewer(stack, settings.view_port, observers) if settings.view else None,
+            observers=observers,
+        )
+        daemon = Daemon(settings, spec, around)
+        steering = Steering(daemon, read_tree)
+        _handle_signals(daemon, steering)
+        stack.enter_context(closing(ControlServer(control, daemon.status, steering.submit)))
+        yield daemon
+
+
+def _claim_name(stack: ExitStack, wanted: str | None) -> str:
+    """Without a wish, the first free one of `default`, `default-2` and so on."""
+    spares = (f"{DEFAULT_NAME}-{number}" for number in itertools.count(2))
+    name = DEFAULT_NAME if wanted is None else wanted
+    while True:
+        try:
+            stack.enter_context(locked(run_file(name, "lock")))
+        except Taken:
+            if wanted:
+                raise InputError(
+                    f"a daemon named '{name}' is already running; choose another --name"
+                ) from None
+            name = next(spares)
+        else:
+            return name
+
+
+def _listen(stack: ExitStack, settings: Settings, name: str) -> tuple[Socket, EventStream]:
+    def bound(kind: int, endpoint: Endpoint, max_message_bytes: int, queue_length: int) -> Socket:
+        keys = KeyFolder.at(Path(settings.keys) if settings.keys else None) if endpoint.host else None
+        limits = {"max_message_bytes": max_message_bytes, "queue_length": queue_length}
+        return stack.enter_context(listening(kind, endpoint, keys, **limits))
+
+    control = Endpoint.parse(settings.control) if settings.control else named_endpoint(name)
+    usual_events = replace(control, port=0) if control.host else named_endpoint(name, "events")
+    events = Endpoint.parse(settings.events) if settings.events else usual_events
+    commands = bound(zmq.ROUTER, control, MAX_MESSAGE_BYTES, 200)
+    stream = EventStream(bound(zmq.XPUB, events, 1024, EVENT_BACKLOG), events)
+    log.info("listening", name=name, control=str(control))
+    return commands, stream
+
+
+def _open_viewer(stack: ExitStack, port: int, observers: list[Observer]) -> str:
+    from agentd.runtime.viewer.live import LiveViewer
+
+    viewer = stack.enter_context(closing(LiveViewer(port)))
+    observers.append(viewer)
+    log.info("watch it in a browser", url=viewer.url)
+    return viewer.url
+
+
+def _handle_signals(daemon: Daemon, steering: Steering) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: daemon.stop())
+    signal.signal(signal.SIGINT, lambda *_: daemon.stop())
+    signal.signal(signal.SIGHUP, lambda *_: steering.reload())
+    enforce_exit(EXIT_GRACE_S)

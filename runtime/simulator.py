@@ -1,0 +1,86 @@
+"""The simulator as a process of its own."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import structlog
+
+from agentd.base.errors import UnreachableError
+from agentd.base.logs import configure_logs
+from agentd.base.service import enforce_exit
+from agentd.worlds.protocol import Task
+from agentd.worlds.wire.server import serve
+
+COMPILING = "the simulator is being compiled for this machine, which only the first run has to wait for"
+HUNG_AFTER_S = 30.0
+MAX_FAILED_STARTS = 3
+
+log = structlog.get_logger()
+
+
+def serve_simulator(endpoint: str, keys: Path | None = None, *, warm_up: bool = False) -> None:
+    from agentd.worlds.sim.world import Simulator
+
+    enforce_exit(grace_s=1.0)
+    world = Simulator()
+    if warm_up:  # Compiles while the daemon loads its models, instead of afterwards.
+        world.reset(0, Task("survival"))
+        world.step({})
+    serve(world, endpoint, keys, why_slow=COMPILING)
+
+
+class SimulatorProcess:
+    """A child that serves the simulator, is started again if it dies or hangs, and never outlives us."""
+
+    def __init__(self, endpoint: str, task: Task) -> None:
+        self.endpoint = endpoint
+        self._command = [sys.executable, "-P", "-m", __name__, endpoint, task.name]
+        self._failed_starts = 0
+        self._start()
+
+    def answered(self) -> None:
+        self.is_starting, self._failed_starts, self._faulty_since = False, 0, None
+
+    def tend(self) -> None:
+        """Call this while the simulator does not answer."""
+        self._faulty_since = self._faulty_since or time.monotonic()
+        hung = not self.is_starting and time.monotonic() - self._faulty_since > HUNG_AFTER_S
+        if hung or self._process.poll() is not None:
+            self.close()
+            self._failed_starts += self.is_starting
+            if self._failed_starts >= MAX_FAILED_STARTS:
+                raise UnreachableError("the simulator does not start; its own message is above")
+            log.warning("starting the simulator again", exit_status=self._process.returncode)
+            self._start()
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+
+    def _start(self) -> None:
+        self.is_starting = True
+        self._faulty_since: float | None = None
+        environment = {key: value for key, value in os.environ.items() if key != "NOTIFY_SOCKET"}
+        # In a group of its own, it gets no Ctrl-C from the terminal, and a hang-up if orphaned while stopped.
+        self._process = subprocess.Popen(
+            self._command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            env=environment | {"AGENTD_LOG_LEVEL": "warning"},
+            process_group=0,
+        )
+
+
+def _exit_with_parent() -> None:
+    os.read(0, 1)  # The parent writes nothing, so this returns when it has gone, even by kill -9.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    configure_logs()
+    serve_simulator(sys.argv[1], warm_up=sys.argv[2] != "build")
