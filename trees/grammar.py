@@ -1,7 +1,7 @@
 """The words of a tree file that are not leaves."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from agentd.trees.parameters import Parameter
 from agentd.worlds.protocol import Positive
@@ -44,10 +44,10 @@ CONTROLS = COMPOSITES | MODIFIERS
 
 # These are replaced by other nodes as the file loads.
 MACROS = {
-    "subtree": Control("Run the tree in another file.", {"with": Parameter(dict[str, object], {})}),
+    "subtree": Control("Run the tree in another file.", {"with": Parameter(dict[str, Any], {})}),
     "switch": Control(
         "Stand for the case that a parameter names, chosen as the tree loads.",
-        {"cases": Parameter(dict[str, object])},
+        {"cases": Parameter(dict[str, Any])},
     ),
 }
 

@@ -1,7 +1,6 @@
 """From a tree file to a `TreeSpec`. The whole file is checked, and every mistake found is reported."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +11,15 @@ from agentd.skills.registry import FromFile
 from agentd.trees import settings
 from agentd.trees.checks import check_structure
 from agentd.trees.document import Document, read_document, read_pins, read_task
+from agentd.trees.draft import Draft, flatten
 from agentd.trees.grammar import COMPOSITES, MACROS, MODIFIERS, RESERVED
 from agentd.trees.lookup import find_file, find_tree
 from agentd.trees.parameters import check_arguments, name_arguments, parameters_of
 from agentd.trees.plugins import leaves
-from agentd.trees.spec import MAX_DEPTH, MAX_NODES, NodeSpec, TreeSpec
+from agentd.trees.spec import MAX_DEPTH, MAX_NODES, TreeSpec
 from agentd.worlds.protocol import Task
 
 MAX_PROBLEMS = 50
-MAX_LABEL = 80
 
 
 def load_tree(name: Path | str, params: Mapping[str, Any] | None = None) -> TreeSpec:
@@ -30,15 +29,6 @@ def load_tree(name: Path | str, params: Mapping[str, Any] | None = None) -> Tree
         return _Loader().load(find_tree(str(name), place), settings.located(params or {}))
     except RecursionError:
         raise error_at(place, "its subtrees and parameters are nested too deeply; flatten them") from None
-
-
-@dataclass(slots=True)
-class _Draft:
-    type: str
-    place: Place
-    params: dict[str, Any] = field(default_factory=dict)
-    children: list["_Draft"] = field(default_factory=list)
-    name: str = ""
 
 
 class _Loader:
@@ -71,7 +61,7 @@ class _Loader:
         except LocatedError as error:
             self._note(error)
         try:
-            nodes = list(_flatten(self._node(self._substitute(document.tree, params)), 0))
+            nodes = list(flatten(self._node(self._substitute(document.tree, params)), 0))
             if not self._problems:
                 check_structure(nodes)
         except LocatedError as error:
@@ -91,7 +81,7 @@ class _Loader:
     def _note(self, error: LocatedError) -> None:
         self._problems.update(dict.fromkeys(error.problems))
 
-    def _node(self, value: Value) -> _Draft:
+    def _node(self, value: Value) -> Draft:
         """A wrong node is noted and skipped, so that its siblings are checked too."""
         self._count += 1
         try:
@@ -104,7 +94,7 @@ class _Loader:
             if self._count > MAX_NODES or self._substitute.exhausted or len(self._problems) >= MAX_PROBLEMS:
                 raise
             self._note(error)
-            return _Draft("fail", value.place)
+            return Draft("fail", value.place)
 
     def _entries(self, value: Value) -> dict[str, Value]:
         if isinstance(value.data, str):
@@ -115,7 +105,7 @@ class _Loader:
             raise value.error(f"expected a node such as 'wait: 10', got {value.describe()}")
         return value.data
 
-    def _modified(self, entries: dict[str, Value]) -> _Draft:
+    def _modified(self, entries: dict[str, Value]) -> Draft:
         node = self._plain(self._type_of(entries), entries)
         for word, modifier in MODIFIERS.items():
             value = entries.get(word)
@@ -123,12 +113,12 @@ class _Loader:
                 continue
             place = value.key_place or value.place
             if modifier.children == 2:
-                node = _Draft(word, place, {}, [self._node(value), node])
+                node = Draft(word, place, {}, [self._node(value), node])
             elif modifier.parameters:
                 given = dict.fromkeys(modifier.parameters, value)
-                node = _Draft(word, place, check_arguments(given, modifier.parameters, word, place), [node])
+                node = Draft(word, place, check_arguments(given, modifier.parameters, word, place), [node])
             elif convert(value, bool, word):
-                node = _Draft(word, place, {}, [node])
+                node = Draft(word, place, {}, [node])
         if "name" in entries:
             node.name = convert(entries["name"], str, "name")
         return node
@@ -155,7 +145,7 @@ class _Loader:
         hint = f"indent it under '{types[0]}:'" if is_parameter else suggest(key, allowed)
         raise entries[key].key_error(f"unknown key {key!r} beside {types[0]!r}; {hint}")
 
-    def _plain(self, kind: str, entries: dict[str, Value]) -> _Draft:
+    def _plain(self, kind: str, entries: dict[str, Value]) -> Draft:
         value = entries[kind]
         place = value.key_place or value.place
         if kind == "subtree":
@@ -163,7 +153,7 @@ class _Loader:
         if kind == "switch":
             return self._switch(value, entries.get("cases"))
         if kind == "invert":
-            return _Draft(kind, place, {}, [self._node(value)])
+            return Draft(kind, place, {}, [self._node(value)])
         if kind not in COMPOSITES:
             return self._leaf(kind, value, place)
         if not (isinstance(value.data, list) and value.data):
@@ -171,16 +161,16 @@ class _Loader:
         children = [self._node(child) for child in value.data]
         parameters = COMPOSITES[kind].parameters
         given = {key: entries[key] for key in parameters if key in entries}
-        return _Draft(kind, place, check_arguments(given, parameters, kind, place), children)
+        return Draft(kind, place, check_arguments(given, parameters, kind, place), children)
 
-    def _leaf(self, kind: str, value: Value, place: Place) -> _Draft:
+    def _leaf(self, kind: str, value: Value, place: Place) -> Draft:
         parameters = parameters_of(self._leaves[kind])
         given = name_arguments(value, parameters, kind)
         arguments = check_arguments(given, parameters, kind, place)
         for name, argument in arguments.items():
             if file := parameters[name].file:
                 arguments[name] = self._embed(argument, given[name].place, file)
-        return _Draft(kind, place, arguments)
+        return Draft(kind, place, arguments)
 
     def _embed(self, name: str, place: Place, file: FromFile) -> str:
         path = find_file(name, place)
@@ -196,7 +186,7 @@ class _Loader:
             self._file_names[identity] = key
         return self._file_names[identity]
 
-    def _switch(self, value: Value, cases: Value | None) -> _Draft:
+    def _switch(self, value: Value, cases: Value | None) -> Draft:
         if cases is None or not (isinstance(cases.data, dict) and cases.data):
             raise value.key_error("switch needs 'cases' beside it: a mapping from each value to a node")
         nodes = {key.lower(): self._node(case) for key, case in cases.data.items()}
@@ -205,7 +195,7 @@ class _Loader:
             raise value.error(f"no case for {value.describe()}; {suggest(chosen, cases.data)}")
         return nodes[chosen]
 
-    def _subtree(self, value: Value, given: Value | None) -> _Draft:
+    def _subtree(self, value: Value, given: Value | None) -> Draft:
         path = find_tree(convert(value, str, "subtree"), value.place)
         real = path.resolve()
         if real in self._open:
@@ -230,36 +220,3 @@ class _Loader:
             self._open.pop()
         node.name = node.name or document.name
         return node
-
-
-def _flatten(draft: _Draft, depth: int) -> Iterator[NodeSpec]:
-    label = _label(draft)
-    yield NodeSpec(
-        type=draft.type,
-        name=draft.name or label,
-        label=label,
-        depth=depth,
-        params=draft.params,
-        source=draft.place,
-    )
-    for child in draft.children:
-        yield from _flatten(child, depth + 1)
-
-
-def _label(draft: _Draft) -> str:
-    words = [draft.type]
-    if draft.type in MODIFIERS and len(draft.children) == 2 and not draft.children[0].children:
-        words.append(_label(draft.children[0]))
-    for index, (name, value) in enumerate(draft.params.items()):
-        bare = index == 0 and not isinstance(value, bool) and draft.type not in COMPOSITES
-        words.append(_words(value) if bare else f"{name}={_words(value)}")
-    label = " ".join(words)
-    return label if len(label) <= MAX_LABEL else label[: MAX_LABEL - 1] + "…"
-
-
-def _words(value: Any) -> str:
-    if isinstance(value, dict):
-        return " ".join(f"{key}={_words(item)}" for key, item in value.items())
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_words, value))}]"
-    return str(value).lower() if isinstance(value, bool) else str(value)
