@@ -11,7 +11,7 @@ from agentd.base.errors import InputError, suggest
 from agentd.base.text import parse_assignments
 from agentd.cli.options import Assignments, Flag, Json, Keys, Plugins
 from agentd.cli.output import print_json, print_text
-from agentd.cli.progress import status_text
+from agentd.cli.status import status_text
 from agentd.runtime.control.client import Client
 from agentd.runtime.control.messages import DEFAULT_NAME, Status
 

@@ -1,50 +1,52 @@
-"""A daemon's status in words, and as a live display on a terminal."""
+"""Progress on standard error: a bar on a terminal, and now and then a log line anywhere else."""
 
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+import time
+from typing import Self
 
-from agentd.cli.output import console, plain
-from agentd.runtime.control.messages import Status
+import structlog
+from rich import progress
 
+from agentd.base.text import plain
+from agentd.cli.output import console
 
-def describe_inventory(inventory: Mapping[str, int]) -> str:
-    return ", ".join(f"{count} {item}" for item, count in sorted(inventory.items())) or "empty"
+LOG_EVERY_S = 15
 
-
-def describe_status(status: Status) -> dict[str, str]:
-    """Lines by their label. Those with nothing to say are left out."""
-    result = status.result
-    rate = f" at {status.rate:g} ticks/s" if status.rate and status.state == "running" else ""
-    lines = {
-        "State": f"{status.state}{rate}, tick {status.tick:,} on seed {status.seed}",
-        "Busy": status.busy,
-        "World fault": status.fault,
-        "Tree": status.tree,
-        "Running": " > ".join(status.running),
-        "Inventory": describe_inventory(status.inventory),
-        "Models": ", ".join(f"{name}@{version}" for name, version in status.models.items()),
-        "Refused": "; ".join(f"{name}: {why}" for name, why in status.refused_models.items()),
-        "Last result": result and f"{result.status} after {result.ticks:,} ticks: {result.reason}",
-        "View": status.view,
-    }
-    return {label: plain(text) for label, text in lines.items() if text}
+log = structlog.get_logger()
 
 
-def status_text(status: Status) -> str:
-    return "\n".join(f"{label:<12} {text}" for label, text in describe_status(status).items())
+class Bar:
+    def __init__(self) -> None:
+        terminal = console(stderr=True)
+        self._bar = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(bar_width=24),
+            progress.TaskProgressColumn(),
+            progress.TimeRemainingColumn(elapsed_when_finished=True),
+            progress.TextColumn("{task.fields[note]}", markup=False),
+            console=terminal,
+            refresh_per_second=4,
+            disable=not terminal.is_terminal,
+        )
+        self._tasks: dict[str, progress.TaskID] = {}
+        self._logged = time.monotonic()
 
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
 
-@contextmanager
-def showing_progress(status: Callable[[], Status]) -> Iterator[None]:
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich.live import Live
-    from rich.text import Text
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
 
-    def picture() -> Text:
-        return Text(status_text(status()), no_wrap=True, overflow="ellipsis")
+    def show(self, title: str, share: float, note: str = "") -> None:
+        """Each title gets its own bar."""
+        is_new = title not in self._tasks
+        if is_new:
+            self._tasks[title] = self._bar.add_task(plain(title), total=1, note="")
+        self._bar.update(self._tasks[title], completed=share, note=plain(note))
+        if self._bar.disable and (is_new or time.monotonic() - self._logged >= LOG_EVERY_S):
+            self._logged = time.monotonic()
+            log.info(f"{title} {share:.0%} {note}")
 
-    with Live(console=console(stderr=True), get_renderable=picture, refresh_per_second=8, transient=True):
-        yield
+    def show_gate(self, played: int, episodes: int) -> None:
+        self.show("gate", played / episodes, f"{played} of {episodes} episodes")

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from agentd.base.text import parse_assignments
 from agentd.cli.options import Assignments, Json, Keys, Plugins
 from agentd.cli.output import print_json, print_text
-from agentd.cli.progress import describe_inventory, showing_progress
+from agentd.cli.status import describe_inventory, showing_progress
 from agentd.runtime.events import Result
 
 Switch: TypeAlias = Annotated[bool | None, Parameter(negative=())]

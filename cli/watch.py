@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.text import Text
 
 from agentd.cli.output import console, plain, print_json
-from agentd.cli.progress import status_text
+from agentd.cli.status import status_text
 from agentd.runtime.control.client import Client
 from agentd.runtime.control.messages import Status
 
