@@ -12,6 +12,8 @@ VERSION = 1
 TICK_NS = 50_000_000
 """A message's log time is game time, so that other programs play a log at the game's speed."""
 SNAPSHOT_EVERY = 2000
+FRAME_EVERY = 4
+"""Between decisions, a frame is still kept this often."""
 
 
 class Record(msgspec.Struct, kw_only=True, omit_defaults=True):

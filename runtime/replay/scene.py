@@ -3,6 +3,7 @@
 from agentd.runtime.events import Result
 from agentd.runtime.replay import records
 from agentd.runtime.replay.records import NodeState, Record, Snapshot
+from agentd.trees.outline import Row
 
 KEPT_NOTES = 20
 
@@ -42,6 +43,11 @@ class Scene:
 
     def state_of(self, node: int) -> NodeState:
         return self.now.nodes.get(node) or NodeState()
+
+    def skipped(self, row: Row) -> bool:
+        """Whether the row failed only because its `if` did not hold."""
+        guards = [each.condition for each in row.modifiers if each.type == "if" and each.condition]
+        return any(self.state_of(guard).status == "failure" for guard in guards)
 
     def path(self) -> list[int]:
         """From the root to the node that is running, or that failed or was halted at the end."""

@@ -15,14 +15,11 @@ from PIL import Image
 
 from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event, Noted, Ticked, TreeLoaded
 from agentd.runtime.replay import records
-from agentd.runtime.replay.records import SNAPSHOT_EVERY, TICK_NS, Record
+from agentd.runtime.replay.records import FRAME_EVERY, SNAPSHOT_EVERY, TICK_NS, Record
 from agentd.runtime.replay.scene import Scene
 from agentd.trees.spec import TreeSpec
 from agentd.worlds.building.site import Site
 from agentd.worlds.protocol import Action, State
-
-FRAME_EVERY = 4
-"""Between decisions, a frame is still kept this often."""
 
 
 class Transcriber:

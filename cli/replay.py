@@ -1,0 +1,184 @@
+"""`agentd replay`: what the daemon's logs hold."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Annotated, BinaryIO, Literal, TypeAlias
+
+from cyclopts import App, Parameter, validators
+
+from agentd.base.errors import InputError
+from agentd.cli.options import Flag, Json, Keys
+from agentd.cli.output import print_json, print_table, print_text
+from agentd.runtime.replay.listing import find_log, list_logs
+from agentd.runtime.replay.reader import Log
+
+app = App(name="replay")
+
+LogName: TypeAlias = Annotated[str, Parameter(help="A log's path or file name, or `latest`.")]
+From: TypeAlias = Annotated[int | None, Parameter(name="--from", help="The first tick.")]
+To: TypeAlias = Annotated[int | None, Parameter(name="--to", help="The last tick.")]
+Out: TypeAlias = Annotated[
+    Path | None, Parameter(name=("--out", "-o"), help="The file to write. By default, the log's name, here.")
+]
+
+
+@app.command(name="list")
+def list_episodes(
+    *,
+    name: str | None = None,
+    last: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 20,
+    failed: Flag = False,
+    json: Json = False,
+) -> None:
+    """Sum up every episode ever logged, and list the latest.
+
+    Parameters
+    ----------
+    name
+        Only the episodes of this daemon.
+    last
+        How many episodes to list.
+    failed
+        List only those that did not succeed.
+    """
+    listing = list_logs(name, last, failed)
+    if json:
+        print_json(listing)
+        return
+    if listing.latest:
+        rows = (
+            (each.log.name if each.log else "(deleted)", each.tree, each.status, f"{each.ticks:,}")
+            for each in listing.latest
+        )
+        print_table(("log", "tree", "status", "ticks"), rows)
+    failures = listing.failures.total()
+    print_text(
+        f"episodes: {listing.episodes:,} ({listing.successes:,} succeeded, {failures:,} failed, "
+        f"{listing.incomplete:,} incomplete), {listing.ticks:,} ticks"
+    )
+    for reason, count in listing.failures.most_common(10):
+        print_text(f"{count:>8,}  {reason}")
+
+
+@app.command
+def show(log: LogName = "latest", /, *, tick: int | None = None, json: Json = False) -> None:
+    """Say what happened and why, with the tree and the last decision.
+
+    Parameters
+    ----------
+    tick
+        Show the tree and the decision at this tick instead of at the end.
+    """
+    from agentd.runtime.replay.report import as_text, report
+
+    made, rows = report(Log(find_log(log)), tick)
+    if json:
+        print_json(made)
+    else:
+        print_text("\n".join(as_text(made, rows)))
+
+
+@app.command(name="verify")
+def verify_log(
+    log: LogName = "latest", /, *, world: str | None = None, keys: Keys = None, json: Json = False
+) -> int:
+    """Play the actions again, and report the first tick that differs. Exits with 1 if one does.
+
+    Parameters
+    ----------
+    world
+        The endpoint of a world to reset and play in. By default, a simulator in this process.
+    """
+    from agentd.runtime.replay.verify import verify, world_for
+
+    opened = Log(find_log(log))
+    with closing(world_for(opened, world, keys)) as replayer:
+        verdict = verify(opened, replayer)
+    if json:
+        print_json(verdict)
+    elif verdict.same:
+        print_text(f"all {verdict.ticks:,} ticks play the same")
+    else:
+        print_text(f"tick {verdict.first_difference} is the first that differs")
+        for part, sides in verdict.differences.items():
+            print_text(f"  {part}: logged {sides['logged']}, replayed {sides['replayed']}")
+    return 0 if verdict.same else 1
+
+
+@app.command
+def view(
+    log: LogName = "latest", /, out: Out = None, *, first: From = None, last: To = None, json: Json = False
+) -> None:
+    """Write one HTML page that plays the log, and needs no network."""
+    from agentd.runtime.viewer.page import page_of, window_for_page
+
+    opened = Log(find_log(log))
+    first, last = window_for_page(opened, first, last)
+    out = out or Path(f"{opened.path.stem}.html")
+    with _written(out, opened) as file:
+        file.write(page_of(opened, first, last))
+    _say_written(out, opened, first, last, json)
+
+
+@app.command(name="export")
+def export_log(
+    log: LogName = "latest",
+    /,
+    out: Out = None,
+    *,
+    kind: Annotated[Literal["gif", "mp4", "png", "jsonl"] | None, Parameter(name="--format")] = None,
+    first: From = None,
+    last: To = None,
+    speed: float | None = None,
+    json: Json = False,
+) -> None:
+    """Write the log as a GIF, an MP4, a PNG of its last tick, or JSON Lines.
+
+    Parameters
+    ----------
+    kind
+        By default, what the name of --out says, or else gif.
+    speed
+        In multiples of the game's. By default 2, or whatever fits in half a minute.
+    """
+    from agentd.runtime.replay.export import export, format_of
+
+    opened = Log(find_log(log))
+    first, last = opened.window(first, last)
+    out = out or Path(f"{opened.path.stem}.{kind or 'gif'}")
+    with _written(out, opened) as file:
+        export(opened, file, kind or format_of(out), first, last, speed)
+    _say_written(out, opened, first, last, json)
+
+
+@contextmanager
+def _written(path: Path, log: Log) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is whole."""
+    if path.resolve() == log.path.resolve() or path.suffix == ".mcap":
+        raise InputError(f"{path} is a log's name; choose another for --out")
+    in_place = path.exists() and not path.is_file()  # A pipe or a device.
+    draft = path if in_place else path.with_name(f".{path.name}.part")
+    try:
+        file = draft.open("wb")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    try:
+        with file:
+            yield file
+        if not in_place:
+            draft.replace(path)
+    finally:
+        if not in_place:
+            draft.unlink(missing_ok=True)
+
+
+def _say_written(path: Path, log: Log, first: int, last: int, json: bool) -> None:
+    if json:
+        print_json({"path": path.absolute(), "from": first, "to": last})
+        return
+    if (first, last) != (log.first, log.last):
+        print(f"ticks {first:,} to {last:,} of {log.last:,}; --from and --to choose others", file=sys.stderr)
+    if path.is_file():
+        print_text(path.absolute())

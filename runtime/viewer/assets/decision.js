@@ -1,0 +1,67 @@
+// What a decision rested on. Skills explain themselves in free JSON, so each value's shape picks its picture.
+
+const SPARK_DECISIONS = 60;
+const MAX_LINES = 24;
+
+function factsOf(facts, pastOf = () => []) {
+  return Object.entries(facts).map(([name, value]) =>
+    make("div", "fact", make("span", "", spaced(name)), pictureOf(value, () => pastOf(name))),
+  );
+}
+
+function pictureOf(value, past) {
+  if (isNumber(value)) return make("div", "number", words(value), sparkline(past()));
+  if (isMapping(value) && Object.keys(value).length > 1) {
+    const scores = Object.values(value).every((each) => isNumber(each) || each === null);
+    if (scores) return bars(Object.entries(value).slice(0, MAX_LINES));
+    const inner = (name) => past().map((each) => each?.[name]);
+    return make("div", "block", ...factsOf(value, inner));
+  }
+  if (Array.isArray(value) && value.length && value.every(isMapping)) return table(value.slice(0, MAX_LINES));
+  if (Array.isArray(value) && value.length > 12 && value.every(isNumber)) {
+    return make("div", "number", `${value.length} values`, sparkline(value));
+  }
+  return make("span", "", words(value).slice(0, 400) || "none");
+}
+
+function sparkline(values) {
+  const numbers = values.filter(isNumber).slice(-1000);
+  if (numbers.length < 2) return "";
+  const low = Math.min(...numbers);
+  const range = Math.max(...numbers) - low;
+  const svg = document.createElementNS("http://www.w3.org/2000/svg", "svg");
+  const line = svg.appendChild(document.createElementNS(svg.namespaceURI, "polyline"));
+  svg.setAttribute("viewBox", `0 0 ${numbers.length - 1} 1`);
+  svg.setAttribute("preserveAspectRatio", "none");
+  line.setAttribute("points", numbers.map((each, x) => `${x},${range ? 1 - (each - low) / range : 0.5}`).join(" "));
+  return svg;
+}
+
+function bars(entries) {
+  const numbers = entries.map(([, value]) => value).filter(isNumber);
+  const low = Math.min(0, ...numbers);
+  const best = Math.max(...numbers);
+  const range = Math.max(0, best) - low || 1;
+  const cells = entries.flatMap(([name, value]) => {
+    const bar = make("div", value === best ? "bar best" : "bar");
+    bar.style.marginLeft = `${(100 * (Math.min(0, value) - low)) / range}%`;
+    bar.style.width = `${(100 * Math.abs(value)) / range}%`;
+    return [make("span", "", spaced(name)), bar, make("span", "", words(value))];
+  });
+  return make("div", "block bars", ...cells);
+}
+
+function table(rows) {
+  const columns = [...new Set(rows.flatMap(Object.keys))];
+  const line = (tag, cells) => make("tr", "", ...cells.map((cell) => make(tag, "", cell)));
+  const body = rows.map((row) => line("td", columns.map((name) => words(row[name] ?? ""))));
+  return make("div", "block", make("table", "", line("th", columns.map(spaced)), ...body));
+}
+
+const drawDecision = whenChanged((decisions, index) => {
+  const recent = decisions.slice(Math.max(0, index + 1 - SPARK_DECISIONS), index + 1);
+  const pastOf = (name) => recent.map((each) => each.facts[name]);
+  const none = [make("span", "faint", "No skill has explained a decision yet.")];
+  byId("decided").textContent = index < 0 ? "" : `at tick ${counted(decisions[index].tick)}`;
+  byId("decision").replaceChildren(...(index < 0 ? none : factsOf(decisions[index].facts, pastOf)));
+});

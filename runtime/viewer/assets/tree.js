@@ -1,0 +1,67 @@
+// The tree, with each row's status and reason at one tick. A click on a row goes to its next change.
+
+class TreePanel {
+  #tree = null;
+  #views = [];
+  #follow = whenChanged((element) => element && keepInSight(element));
+
+  constructor(seek) {
+    this.seek = seek;
+  }
+
+  draw(tree, tick) {
+    this.tick = tick;
+    if (tree !== this.#tree) this.#build(tree);
+    // The tick at which the latest row of each depth started. What a row did before that is stale.
+    const starts = [];
+    let focus = null;
+    for (const { row, element, update } of this.#views) {
+      const outer = stateAt(tree, row.outer, tick);
+      const core = stateAt(tree, row.core, tick);
+      const holds = row.modifiers.map(
+        ({ condition }) => condition !== null && stateAt(tree, condition, tick).status === "success",
+      );
+      const unmet = row.modifiers.some(({ type }, index) => type === "if" && !holds[index]);
+      const status = outer.status === "failure" && unmet ? "skipped" : outer.status;
+      const since = starts[row.depth - 1] ?? 0;
+      starts[row.depth] = core.status === "running" ? core.tick : since;
+      const stale = status !== "running" && outer.tick < since;
+      const inherited = !row.leaf && outer.reason === core.reason;
+      const reason = status === "skipped" || inherited ? "" : outer.reason;
+      const state = status === "running" ? `running ${counted(tick - outer.tick)}` : status;
+      update(status, stale, reason, state, holds.join());
+      if (row.leaf && status === "running") focus = element;
+    }
+    this.#follow(focus);
+  }
+
+  #build(tree) {
+    this.#tree = tree;
+    this.#views = (tree?.rows ?? []).map((row) => this.#view(tree, row));
+    byId("about").textContent = tree?.about ?? "";
+    byId("tree").replaceChildren(...this.#views.map((view) => view.element));
+  }
+
+  #view(tree, row) {
+    const chips = row.modifiers.map((modifier) => make("span", "chip", modifier.label));
+    const name = row.name ? make("span", "name", row.name) : "";
+    const reason = make("div", "reason");
+    const state = make("span", "state");
+    const text = make("div", "words", name, make("span", "label", row.label), ...chips, reason);
+    const element = make("div", "row", make("span", "dot"), text, state);
+    element.style.paddingLeft = `${8 + 18 * Math.min(row.depth, 16)}px`;
+    element.title = tree.sources[row.core];
+    element.onclick = () => {
+      const history = tree.histories[row.outer];
+      const next = history[indexAt(history, this.tick) + 1] ?? history[0];
+      if (next) this.seek(next.tick);
+    };
+    const update = whenChanged((status, stale, why, stateText, holds) => {
+      element.className = `row ${status}${row.leaf ? " leaf" : ""}${stale ? " stale" : ""}`;
+      reason.textContent = why;
+      state.textContent = status === "idle" ? "" : stateText;
+      holds.split(",").forEach((held, index) => chips[index]?.classList.toggle("holds", held === "true"));
+    });
+    return { row, element, update };
+  }
+}

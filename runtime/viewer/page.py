@@ -1,0 +1,70 @@
+"""The viewer's page: one HTML file with its style, its script and, for a log, the records."""
+
+import base64
+import gzip
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from string import Template
+
+from agentd.base.errors import InputError
+from agentd.runtime.replay import records
+from agentd.runtime.replay.reader import Log
+from agentd.runtime.replay.sites import SITE_KINDS, SiteFollower
+from agentd.runtime.viewer.feed import line_of, site_line
+
+DEFAULT_TICKS = 20_000
+MAX_TICKS = 100_000
+SITE_PICTURES = 300
+SITE_CELLS_DRAWN = 10_000_000
+"""A large site gets fewer pictures, so that the cells drawn in all stay near this."""
+
+_ASSETS = Path(__file__).with_name("assets")
+_SCRIPTS = ("dom.js", "episode.js", "tree.js", "decision.js", "panels.js", "timeline.js", "player.js")
+
+
+def window_for_page(log: Log, first: int | None, last: int | None) -> tuple[int, int]:
+    """Without both ends, a long log gives its last ticks, or the first from `first` on."""
+    start, end = log.window(first, last)
+    if first is None:
+        start = max(start, end - DEFAULT_TICKS)
+    elif last is None:
+        end = min(end, start + DEFAULT_TICKS)
+    if end - start > MAX_TICKS:
+        raise InputError(f"a page holds up to {MAX_TICKS:,} ticks; move --from or --to")
+    return start, end
+
+
+def page_of(log: Log, first: int, last: int) -> bytes:
+    # As base64, nobody's text can be taken for markup.
+    return page(base64.b64encode(gzip.compress(b"".join(_lines(log, first, last)), 1)).decode())
+
+
+def page(data: str = "") -> bytes:
+    """Without data, the page asks the server that it came from."""
+    script = '"use strict";\n' + "\n".join(_asset(name) for name in _SCRIPTS)
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    parts = {"style": _asset("page.css"), "script": script, "digest": digest, "data": data}
+    return Template(_asset("page.html")).substitute(parts).encode()
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text("utf-8")
+
+
+def _lines(log: Log, first: int, last: int) -> Iterator[bytes]:
+    site = SiteFollower()
+    if first > log.first:
+        scene = log.scene_at(first - 1)
+        frames = log.of_kind(records.Frame, first - records.FRAME_EVERY, first - 1)
+        yield from map(line_of, filter(None, (log.episode, scene.tree, scene.now, *frames)))
+        for record in log.read(0, first - 1, SITE_KINDS) if log.has_site else ():
+            site.apply(record)
+    due = first
+    for record in log.read(first, last):
+        yield line_of(record)
+        site.apply(record)
+        if isinstance(record, records.Step) and site.changed and record.tick >= due:
+            yield site_line(site, record.tick)
+            pictures = max(10, min(SITE_PICTURES, SITE_CELLS_DRAWN // site.cells))
+            due = min(last, record.tick + (last - first) // pictures)
