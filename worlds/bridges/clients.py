@@ -24,7 +24,7 @@ def check_minerl(version: str | None) -> None:
     if version != MINERL_VERSION:
         about = f"{ABOUT_MINERL_1}. " if version and version.startswith("1.") else ""
         raise InputError(
-            f"{about}agentd needs minerl {MINERL_VERSION}, and the bridge environment has {version or 'none'}; "
+            f"{about}The bridge environment has minerl {version or '(none)'}, not {MINERL_VERSION}; "
             "run `agentd world setup`, with AGENTD_BRIDGE_ENV unset or naming a new folder"
         )
 

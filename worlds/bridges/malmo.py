@@ -6,6 +6,7 @@ shows that effect, and then reports what the game shows.
 
 import math
 from contextlib import suppress
+from copy import copy
 
 import malmoenv
 import msgspec
@@ -107,22 +108,21 @@ class MalmoWorld(Bridge):
             raise WorldError("unsupported", f"{block} is not among the task's `options.materials`")
         if _is_obstructed(action.get("build"), plot):
             action = {**action, "build": None}
-        before, stock = plot.pose, dict(plot.stock or {})
+        pose, grid, stock = plot.pose, plot.grid.copy(), copy(plot.stock)
         state = self._model.step(action)
         self._block = block or self._block
         self._pitch = self._pitch if action.get("pitch") is None else round(action["pitch"])
         changes = state.obs["changes"]
         with self.stepping():
-            if not self._perform(player, action.get("build"), before, changes[0] if changes else None):
+            if not self._perform(player, action.get("build"), pose, changes[0] if changes else None):
                 log.warning("the game did not show an action's effect", action=str(action), tick=state.tick)
-                self._names_compared = None
-                if plot.stock is not None:
-                    plot.stock.update(dict.fromkeys(plot.stock, 0) | stock)
-                    state.obs["inventory"] = {item: count for item, count in stock.items() if count}
+                plot.grid, plot.stock, changes, self._names_compared = grid, stock, [], None
             self._follow_game(player)
-        seen = plot.view(whole=False)
-        state.obs |= {"pose": seen["pose"], "changes": changes + seen["changes"]}
-        return msgspec.structs.replace(state, task=self._task)
+        obs = plot.view(whole=False)
+        obs["changes"][:0] = changes
+        if plot.stock is not None:
+            obs["inventory"] = {item: count for item, count in plot.stock.items() if count}
+        return msgspec.structs.replace(state, task=self._task, obs=obs)
 
     def disconnect(self) -> None:
         player, self._player = self._player, None
@@ -135,7 +135,10 @@ class MalmoWorld(Bridge):
             self._player.env.exit()
 
     def _begin(self, player: Player, mission: str) -> Player:
-        # The game quits a mission that is still running when it is offered the next.
+        # Should this fail, the game also quits a mission when it is offered the next.
+        if self._player:
+            with suppress(Exception):
+                self._player.quit()
         self.disconnect()
         self._player = player
         player.start(mission, self.settings.host, self._port)
@@ -183,7 +186,7 @@ def _kit(task: Task) -> list[OldItem]:
     if len(needed) > INVENTORY_SLOTS:
         raise WorldError(
             "unsupported",
-            f"{len(needed)} materials, stone among them, do not fit into the player's {INVENTORY_SLOTS} slots; "
+            f"{len(needed)} materials, stone among them, do not fit into {INVENTORY_SLOTS} inventory slots; "
             "use `substitute` or `skip`",
         )
     return list(needed | dict.fromkeys(map(_placeable, SPARE_MATERIALS)))[:INVENTORY_SLOTS]
@@ -202,7 +205,7 @@ def _bare(name: str) -> str:
 
 
 def _pitch_onto(drop: int) -> int:
-    """Aims at the far part of the top face that lies one cell ahead and `drop` below the feet."""
+    """Aims at the far part of the top face that is one cell ahead and `drop` below the feet."""
     return round(math.degrees(math.atan2(EYE_HEIGHT + drop, 1.3)))
 
 

@@ -38,6 +38,12 @@ class Player:
         while not (self.names and self.pose):
             self.send()
 
+    def quit(self) -> None:
+        command, give_up = "quit", time.monotonic() + EFFECT_TIMEOUT_S
+        while not self.env.done and time.monotonic() < give_up:
+            self.env.step(command)
+            command = ""
+
     def send(self, *commands: str) -> None:
         """Queue the commands, and take the newest observation."""
         _, _, ended, info = self.env.step("\n".join(commands))

@@ -71,7 +71,6 @@ class MineRLWorld(Bridge):
             tasks=list(self._specs),
             observations=sorted(everything - actions),
             actions=sorted(actions),
-            task_lacks={task: sorted(everything - own) for task, own in keys.items() if own != everything},
             reset_timeout_s=self.longest_reset_s,
             step_timeout_s=self.settings.step_timeout_s + 5,
         )
@@ -117,7 +116,7 @@ class MineRLWorld(Bridge):
             obs=observation(obs, self._treechop_inventory),
             reward=float(reward),
             done=bool(ended) or out_of_time,
-            reason="time_limit" if out_of_time else "goal_or_death" if ended else None,
+            reason="time limit" if out_of_time else "goal reached, or died" if ended else None,
             debug=info or None,
         )
         return self._state

@@ -28,18 +28,20 @@ def full_action(action: Action, spec: Any) -> dict[str, Any]:
 def _value(key: str, value: Any, space: Any) -> Any:
     if hasattr(space, "values"):
         choices = list(map(str, space.values))
-        if not isinstance(value, str) or value not in choices:
-            raise WorldError("bad_request", f"{key} cannot be {value!r}; {suggest(str(value), choices)}")
-        return value
+        # A command may be given by its place in the alphabet, but only its name is safe to send.
+        name = choices[value] if isinstance(value, int) and 0 <= value < len(choices) else str(value)
+        if name not in choices:
+            raise WorldError("unsupported", f"cannot {key} {name!r:.40}; {suggest(name, choices)}")
+        return name
     try:
         numbers = np.array(value, np.float32).reshape(space.shape)
     except (TypeError, ValueError) as error:
-        raise WorldError("bad_request", f"{key} cannot be {value!r}") from error
+        raise WorldError("bad_request", f"{key} cannot be {value!r:.40}") from error
     if hasattr(space, "n") and numbers in range(space.n):
         return int(numbers)  # The game ignores the word True.
     if hasattr(space, "low") and np.all((space.low <= numbers) & (numbers <= space.high)):
         return numbers
-    raise WorldError("bad_request", f"{key} cannot be {value!r}")
+    raise WorldError("bad_request", f"{key} cannot be {value!r:.40}")
 
 
 def observation(obs: Mapping[str, Any], derived_inventory: Mapping[str, int] | None) -> Observation:
