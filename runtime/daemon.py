@@ -121,6 +121,7 @@ class Daemon:
             inventory=held(episode.state) if episode else {},
             seed=self._seed,
             episodes=self._episodes,
+            total_ticks=self.pace.total_ticks,
             paused=self.pace.paused,
             steps_left=self.pace.steps_left,
             resetting=self._is_beginning(),

@@ -12,6 +12,7 @@ class Pace:
         self.paused = paused
         self.steps_left = 0
         """Ticks to play at once, although paused."""
+        self.total_ticks = 0
         self._last_due = -math.inf
 
     def set_paused(self, paused: bool) -> None:
@@ -26,6 +27,7 @@ class Pace:
         return self._last_due + 1 / self.rate - now if self.rate else 0.0
 
     def ticked(self, started: float) -> None:
+        self.total_ticks += 1
         self.steps_left = max(self.steps_left - 1, 0)
         # Small delays are made up, so that the rate holds. A pause or a slow world brings no burst.
         due = self._last_due + 1 / self.rate if self.rate else started

@@ -83,6 +83,7 @@ class Status(msgspec.Struct, kw_only=True):
     seed: int
     episodes: int
     """How many this daemon has begun."""
+    total_ticks: int
     paused: bool
     steps_left: int
     resetting: bool

@@ -64,9 +64,11 @@ class WorldServer:
             stand_in = threading.Thread(target=self._answer_while_slow, args=(socket,), daemon=True)
             stand_in.start()
             log.info("serving a world", world=self._name, endpoint=str(where))
-            Notifier().ready(f"serving {self._name} on {where}")
+            notifier = Notifier()
+            notifier.ready(f"serving {self._name} on {where}")
             try:
                 while not self._stopping.is_set():
+                    notifier.feed_watchdog()
                     self._answer_one(socket)
             finally:
                 self.stop()

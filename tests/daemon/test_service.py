@@ -1,0 +1,118 @@
+"""The systemd units, and what the daemon tells systemd."""
+
+import json
+import re
+import shutil
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from agentd.models.store import Store
+from support.commands import agentd
+from support.dials import WITH_DIAL, publish_dial
+from support.processes import status_when
+from support.serving import free_endpoint, wait_for
+
+UNITS = Path(__file__).parents[2] / "systemd"
+FOREVER = "tree: {wait: forever}"
+
+needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd-analyze is missing")
+
+
+def analyze(*arguments):
+    done = subprocess.run(["systemd-analyze", *arguments], capture_output=True, text=True, check=True)
+    return done.stdout + done.stderr
+
+
+@needs_systemd
+@pytest.mark.parametrize("unit", sorted(UNITS.glob("*@.*")), ids=lambda unit: unit.name)
+def test_units_are_valid_and_sandboxed(unit):
+    assert "agentd" not in analyze("verify", unit)
+    if unit.suffix == ".service":
+        report = analyze("security", "--offline=true", unit)
+        assert float(re.search(r"exposure level for .*: (\d+\.\d)", report)[1]) <= 1.5
+
+
+@pytest.fixture
+def systemd(tmp_path):
+    """Our own notify socket: `systemd.environment` names it, and `systemd.expect` reads up to a message."""
+
+    class Manager(socket.socket):
+        def expect(self, wanted):
+            while wanted not in (message := self.recv(4096).decode()):
+                pass
+            return message
+
+    with Manager(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind("")  # Linux picks a free abstract name.
+        manager.settimeout(60)
+        address = "@" + manager.getsockname()[1:].decode()
+        manager.environment = {"NOTIFY_SOCKET": address, "WATCHDOG_USEC": "600000"}
+        yield manager
+
+
+def test_ready_watchdog_reload_and_stop_with_the_units_own_settings(processes, endpoint, systemd):
+    unit = (UNITS / "agentd@.service").read_text()
+    settings = dict(re.findall(r"(AGENTD_(?:RATE|ON_FINISH|LOG_FORMAT))=(\S+)", unit))
+    daemon = processes.daemon(FOREVER, "--world", endpoint, "--paused", env=settings | systemd.environment)
+    for message in ("READY=1", "WATCHDOG=1", "WATCHDOG=1"):
+        systemd.expect(message)
+    assert status_when(processes.client()).rate == 20
+    daemon.send_signal(signal.SIGHUP)
+    assert "MONOTONIC_USEC=" in systemd.expect("RELOADING=1")
+    systemd.expect("READY=1")
+    daemon.terminate()
+    systemd.expect("STOPPING=1")
+    daemon.result()
+    assert all(json.loads(line)["level"] == "info" for line in daemon.said.splitlines())
+
+
+def test_through_a_reset_of_minutes_commands_are_answered_and_the_watchdog_is_fed(processes, systemd):
+    endpoint = free_endpoint()
+    world = processes.world(endpoint, reset_s=600)
+    daemon = processes.daemon(FOREVER, "--world", endpoint, "--on-finish", "wait", env=systemd.environment)
+    client = processes.client()
+    status = status_when(client, lambda status: status.busy)
+    assert status.resetting and not status.fault
+    systemd.setblocking(False)
+    with pytest.raises(BlockingIOError):
+        systemd.expect("whatever has come so far")
+    systemd.settimeout(60)
+    systemd.expect("WATCHDOG=1")
+    assert client.pause().paused
+    client.set("key", 1)
+    assert client.get("key") == 1
+    client.stop()
+    assert daemon.result()["reason"] == "stopped"
+    world.terminate()
+    assert world.wait(60) == 0
+
+
+def test_a_new_model_goes_live_and_shows_in_status_stream_and_log(processes, endpoint):
+    publish_dial(0.5)
+    tree = "tree: {repeat: forever, sequence: [{reach: , optional: true}, wait]}"
+    daemon = processes.daemon(tree, "--world", endpoint, "--rate", 200, *WITH_DIAL)
+    client = processes.client()
+    assert status_when(client).models == {"dial": "1"}
+    events = processes.client().events("tree_loaded", "noted")
+    next(events)
+    publish_dial(2.0)
+    assert next(events)["facts"] == {"name": "dial", "version": "2", "previous": "1"}
+    assert client.status().models == {"dial": "2"}
+
+    publish_dial(3.0, make_current=False)
+    daemon.send_signal(signal.SIGSTOP)  # So that it first looks when the file is already damaged.
+    Store().use("dial", "3")
+    (Store().path("dial", "3") / "weights.safetensors").write_bytes(b"")
+    daemon.send_signal(signal.SIGCONT)
+    assert next(events)["kind"] == "model_refused"
+    assert wait_for(lambda: client.status().refused_models).keys() == {"dial"}
+    tick = client.status().tick
+    status_when(client, lambda status: status.tick > tick + 3)
+    client.stop()
+    result = daemon.result()
+    assert result["details"] == {"level": 2.0}
+    assert "model_swap" in agentd("replay", "show", result["log"], "--json").stdout
