@@ -1,7 +1,6 @@
 """The one way that inner loops are compiled and cached."""
 
 import hashlib
-import inspect
 import os
 from collections.abc import Callable
 from functools import cache
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.dispatcher import Dispatcher
 from platformdirs import user_cache_path
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -32,15 +32,22 @@ def fast_kernel(function: F) -> F:
 def _compile(function: F, **options: Any) -> F:
     config: Any = numba.config
     users_folder = config.CACHE_DIR
-    config.CACHE_DIR = str(_cache_folder(Path(inspect.getfile(function)).parent))
+    config.CACHE_DIR = str(_cache_folder(_packages_behind(function)))
     try:
         return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
     finally:
         config.CACHE_DIR = users_folder
 
 
+def _packages_behind(function: Callable[..., Any]) -> frozenset[Path]:
+    """The folders of a kernel and of the kernels that its module has imported."""
+    callees = [value.py_func for value in function.__globals__.values() if isinstance(value, Dispatcher)]
+    return frozenset(Path(each.__code__.co_filename).parent for each in (function, *callees))
+
+
 @cache
-def _cache_folder(package: Path) -> Path:
-    # numba misses edits to a callee or a table in another file, so the whole package names the cache.
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(package.glob("*.py"))))
+def _cache_folder(packages: frozenset[Path]) -> Path:
+    # numba misses edits to a callee or a table in another file, so whole packages name the cache.
+    sources = sorted(path for package in packages for path in package.glob("*.py"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
     return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("agentd")) / digest.hexdigest()[:16]

@@ -17,6 +17,7 @@ CAVES = 170
 
 # The vein's size, the tries per 16 x 16 chunk, and the height that they stay under.
 VEINS = {
+    "dirt": (33, 9, 128),
     "granite": (33, 10, 80),
     "diorite": (33, 10, 80),
     "andesite": (33, 10, 80),

@@ -13,8 +13,8 @@ LookName: TypeAlias = Literal["default", "neon"] | int
 
 # Each thing has one or more base colours. The default look takes the first, and a random look any blend.
 PALETTE = {
-    "grass": [(88, 128, 62), (74, 120, 52), (82, 116, 84), (104, 128, 66), (76, 108, 72), (122, 122, 62)],
-    "dirt": [(128, 92, 64), (134, 96, 67), (112, 78, 54)],
+    "grass": [(80, 118, 60), (70, 112, 50), (82, 116, 84), (104, 128, 66), (76, 108, 72), (122, 122, 62)],
+    "dirt": [(122, 88, 62), (134, 96, 67), (112, 78, 54)],
     "sand": [(216, 208, 160), (205, 190, 140)],
     "stone": [(124, 124, 124), (128, 124, 118)],
     "granite": [(152, 110, 92)],
@@ -37,7 +37,7 @@ PALETTE = {
     "birch_heart": [(196, 176, 124)],
     "spruce_heart": [(118, 88, 52)],
     "dark_oak_heart": [(86, 64, 38)],
-    "oak_leaves": [(52, 98, 32), (40, 80, 26), (62, 108, 40), (54, 88, 52)],
+    "oak_leaves": [(46, 86, 30), (34, 64, 24), (62, 108, 40), (54, 88, 52)],
     "birch_leaves": [(70, 96, 48), (58, 80, 42)],
     "spruce_leaves": [(46, 74, 48), (32, 56, 38)],
     "dark_oak_leaves": [(46, 92, 26), (36, 70, 22)],
@@ -47,6 +47,7 @@ PALETTE = {
     "deep": [(20, 30, 120), (10, 14, 70), (36, 52, 170)],
     "gloom": [(98, 90, 80), (112, 98, 80), (70, 68, 66), (130, 112, 92)],
 }
+SNOWY_LOOKS = 0.05
 # Far outside what training draws: a look to try fine-tuning on.
 NEON = {
     "grass": (150, 60, 170),
@@ -62,6 +63,7 @@ LIGHT = {
     "z_face": (0.8, 0.6, 0.9),
     "underside": (0.5, 0.3, 0.6),
     "tree_shade": (0.8, 0.55, 1.0),
+    "corner": (0.0, 0.0, 0.95),
     "fog_from": (46.0, 30.0, 60.0),
     "blur_from": (3.0, 1.0, 7.0),
 }
@@ -91,6 +93,8 @@ def random_look(random: np.random.Generator) -> Look:
         * np.exp(random.normal(0, 0.09) + random.normal(0, 0.03, 3))
         for thing, choices in PALETTE.items()
     }
+    if random.random() < SNOWY_LOOKS:
+        colours["grass"] = random.uniform(215, 245) * np.array([0.98, 1.0, 1.02])
     light = {setting: random.uniform(low, high) for setting, (_, low, high) in LIGHT.items()}
     return _look(colours, light, random, 1)
 

@@ -9,10 +9,10 @@ from numpy import uint32 as u32
 from numpy.typing import NDArray
 
 from agentd.base.jit import fast_kernel, inline
-from agentd.worlds.sim.blocks import AIR
-from agentd.worlds.sim.grid import COLUMNS, SIDE
-from agentd.worlds.sim.rays import FAR, PIXELS, SKY, Floats, Ints, View, cell_of, point, ray
-from agentd.worlds.sim.sight_maps import LAYER, Map
+from agentd.worlds.sim.blocks import AIR, TORCH
+from agentd.worlds.sim.grid import COLUMNS, HEIGHT, SIDE
+from agentd.worlds.sim.rays import FAR, NUDGE, PIXELS, SKY, Floats, Ints, View, cell_of, point, ray
+from agentd.worlds.sim.sight_maps import FILLED, LAYER, Map
 
 TOP, WALL, BOTTOM = range(3)
 FACE_TEXELS = 256
@@ -23,7 +23,10 @@ CLOUD_HEIGHT, CLOUD_SIZE = 140.0, 14.0
 
 LIGHTING = np.dtype(
     [(name, "f4", 3) for name in ("sky", "haze", "cloud", "gloom", "deep")]
-    + [(name, "f4") for name in ("x_face", "z_face", "underside", "tree_shade", "fog_from", "blur_from")]
+    + [
+        (name, "f4")
+        for name in ("x_face", "z_face", "underside", "tree_shade", "corner", "fog_from", "blur_from")
+    ]
 )
 Lighting: TypeAlias = Any
 Words: TypeAlias = NDArray[np.uint32]
@@ -47,8 +50,8 @@ def _mix(start: Any, end: Any, share: Any) -> Any:
 
 @inline
 def _entered(at: Any, direction: Any) -> Any:
-    """How far past this axis's face the ray has come."""
-    return _fraction(at) if direction > 0 else f32(1) - _fraction(at)
+    """Nearest to 0 on the axis whose face the ray came through."""
+    return abs((_fraction(at) if direction > 0 else f32(1) - _fraction(at)) - f32(NUDGE))
 
 
 @fast_kernel
@@ -93,6 +96,26 @@ def _fetch(
         seen[pixel] = block
         colours[pixel] = atlas[u32(block * BLOCK_TEXELS + texels[pixel])]
         fronts[pixel] = front & -0x10000 | cover[u32(front & 0xFFFF)]
+
+
+@fast_kernel
+def _shade_corners(
+    strength: float, skips: Map, cells: Ints, fronts: Ints, texels: Ints, shades: Floats
+) -> None:
+    """Darken each face towards the edges where another block stands against it."""
+    for pixel in range(PIXELS):
+        layer, column = fronts[pixel] >> 16, fronts[pixel] & 0xFFFF
+        if not cells[pixel] or not 0 < layer < HEIGHT - 1:
+            continue
+        outwards = abs(layer * LAYER + column - cells[pixel])
+        u, v = (texels[pixel] & 15) - 7.5, (texels[pixel] >> 4 & 15) - 7.5
+        along_u = (1 if outwards == SIDE else SIDE) * (1 if u > 0 else -1)
+        along_v = (1 if outwards == LAYER else -LAYER) * (1 if v > 0 else -1)
+        front = layer * LAYER + column
+        beside = abs(u) * (skips[front + along_u] > FILLED | TORCH) + abs(v) * (
+            skips[front + along_v] > FILLED | TORCH
+        )
+        shades[pixel] *= 1 - strength * beside / 15
 
 
 @fast_kernel
@@ -179,6 +202,8 @@ def shade(
     cells, fronts, texels = np.empty(PIXELS, i32), np.empty(PIXELS, i32), np.empty(PIXELS, i32)
     shades, glow = np.empty(PIXELS, f32), np.zeros(PIXELS, f32)
     _locate(view, light, depth, cells, fronts, texels, shades)
+    if light.corner:
+        _shade_corners(light.corner, skips, cells, fronts, texels, shades)
     _fetch(skips, cover, atlas, cells, fronts, texels, seen, colours)
     if progress > 0:
         _crack(cracked_cell, progress, cells, texels, atlas, shades)

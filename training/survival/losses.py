@@ -1,0 +1,107 @@
+"""What the visual model is trained to get right. Each function gives named terms, already weighted."""
+
+from typing import TypeAlias
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from agentd.models.survival.moves import MOVES
+from agentd.models.survival.network import goal_distance
+from agentd.models.survival.readouts import FLAGS_AT, HAZARDS_AT, MASKS, RANGE_AT
+from agentd.training.survival.kernels.labels import DEPTH_STEPS, MASK_STEPS
+from agentd.training.survival.kernels.teacher import NO_LOG
+from agentd.training.survival.torch_network import TorchNetwork
+
+Terms: TypeAlias = dict[str, Tensor]
+
+MASK_WEIGHTS = {
+    "trunk": 7.0,
+    "leaves": 3.0,
+    "water": 2.0,
+    "iron_ore": 6.0,
+    "coal": 2.0,
+    "crafting_table": 3.0,
+    "drop": 6.0,
+}
+DEPTH_WEIGHT = 1.5
+TEACHER_SOFTNESS = 0.2
+"""In moves: the teacher likes a move e times less for each such step that it loses."""
+
+
+def perception(maps: Tensor, scene: Tensor, labels: dict[str, Tensor]) -> Terms:
+    right = labels["scene"]
+    flags = functional.binary_cross_entropy_with_logits(
+        scene[:, FLAGS_AT:], right[:, FLAGS_AT:], reduction="none"
+    )
+    return {
+        "maps": _map_loss(maps, labels["maps"]),
+        "target": 0.4 * functional.cross_entropy(scene[:, :RANGE_AT], right[:, :RANGE_AT]),
+        "range": 1.5 * functional.smooth_l1_loss(scene[:, RANGE_AT], right[:, RANGE_AT].log1p(), beta=0.05),
+        "flags": flags[:, : HAZARDS_AT - FLAGS_AT].mean(),
+        "hazards": 2.5 * (flags[:, HAZARDS_AT - FLAGS_AT :] * labels["level"][:, None]).mean(),
+    }
+
+
+def _map_loss(maps: Tensor, right: Tensor) -> Tensor:
+    """Cross-entropy on the masks and Huber loss on depth, by their gradients: three times as quick as autograd.
+
+    The value is the weighted mean size of the errors.
+    """
+    with torch.no_grad():
+        errors = maps.sigmoid().sub_(right, alpha=1 / MASK_STEPS)
+        errors[..., -1] = (10 * (maps[..., -1] - right[..., -1] / DEPTH_STEPS)).clamp_(-1, 1)
+        errors *= (
+            maps.new_tensor([*(MASK_WEIGHTS[name] for name in MASKS), DEPTH_WEIGHT]) / maps[..., 0].numel()
+        )
+    pull = maps.flatten().dot(errors.flatten())
+    return pull - pull.detach() + errors.norm(1)
+
+
+def anti_collapse(latents: Tensor) -> Terms:
+    covariance = latents.T.cov()
+    variances = covariance.diagonal()
+    return {
+        "variance": (1 - (variances + 1e-4).sqrt()).relu().mean(),
+        "covariance": 0.5 * (covariance - variances.diag()).square().mean(),
+    }
+
+
+def imagine(network: TorchNetwork, latents: Tensor, moves: Tensor) -> Tensor:
+    predicted: Tensor = network.wiring.predict(latents, functional.one_hot(moves, len(MOVES)).float())
+    return predicted
+
+
+def prediction(predicted: Tensor, following: Tensor) -> Terms:
+    return {"prediction": 0.25 * functional.mse_loss(predicted, following)}
+
+
+def shaping(network: TorchNetwork, latents: Tensor, to_log: Tensor) -> Terms:
+    return {
+        "shaping": functional.smooth_l1_loss(
+            goal_distance(latents, network.centroid), to_log.log1p(), beta=0.2
+        )
+    }
+
+
+def foresight(network: TorchNetwork, latents: Tensor, to_log: Tensor, after: Tensor) -> Terms:
+    """Every move's imagined distance, and the proposals, against the teacher's."""
+    # Frames without a log all teach the same, so a few of them are enough.
+    kept = (to_log < NO_LOG) | (torch.rand_like(to_log) < 0.15)
+    latents, to_log, after = latents[kept], to_log[kept], after[kept]
+    every_move = torch.eye(len(MOVES), device=latents.device)
+    distances = goal_distance(
+        network.wiring.predict(latents[:, None].expand(-1, len(MOVES), -1), every_move), network.centroid
+    )
+    liked = (-after / TEACHER_SOFTNESS).softmax(1)
+    in_view = (to_log < NO_LOG).float()
+    # The same softness in log(1 + moves), so that the ranking and the distances pull the same way.
+    ranking = -distances * ((1 + to_log[:, None]) / TEACHER_SOFTNESS).clamp(max=25)
+    return {
+        "foresight": functional.smooth_l1_loss(distances, after.log1p(), beta=0.2),
+        "ranking": 0.35 * (functional.cross_entropy(ranking, liked, reduction="none") * in_view).mean(),
+        "policy": 0.35
+        * (
+            functional.cross_entropy(network.wiring.propose(latents), liked, reduction="none") * in_view
+        ).mean(),
+    }

@@ -1,0 +1,216 @@
+"""The situations that the visual model learns from, staged in the studio."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agentd.models.survival.moves import MOVES, STRIKE
+from agentd.training.survival.examples import NO_MOVE, Examples
+from agentd.training.survival.kernels.teacher import MOVE_TABLE, NO_LOG, make_move
+from agentd.training.survival.studio import Studio
+from agentd.worlds.sim.blocks import AIR, DIRT, FIRST_LEAVES, FIRST_LOG, ID, SOLID, TORCH, WATER
+from agentd.worlds.sim.grid import COLUMNS, SEA_LEVEL, SIDE, Cell, column
+from agentd.worlds.sim.hands import REACH, aim
+
+SIDES = ((0, 1), (-1, 0), (0, -1), (1, 0))
+"""The step ahead at yaw 0, 90, 180 and 270."""
+FOREST_SHARE = 0.25
+RANDOM_MOVES = 0.3
+
+
+class Scenes:
+    def __init__(self, random: np.random.Generator, capacity: int) -> None:
+        self.random = random
+        self.chopping, self.stills = Examples(capacity, random), Examples(capacity, random)
+        self._studio = Studio(random)
+        self._terrain = self._studio.terrain
+
+    def stage_world(self) -> None:
+        """Add some 700 examples from a new world."""
+        forest = self.random.random() < FOREST_SHARE
+        self._studio.new_world(forest=forest)
+        height = self._terrain.land.height
+        at_ground = self._terrain.grid[height, np.arange(COLUMNS)]
+        trees = np.flatnonzero((at_ground >= FIRST_LOG) & (at_ground < FIRST_LEAVES))
+        for tree in self._some(trees, 60):
+            self._chop(tree)
+        for tree in self._some(trees, 60):
+            self._roam(tree, 40)
+        for tree in self._some(trees, 3):
+            self._look_down_from_tree(tree)
+        if forest:
+            return
+        holes = self._terrain.grid[height - 2, np.arange(COLUMNS)] == AIR
+        cliffs = np.abs(height - np.roll(height, 1)) + np.abs(height - np.roll(height, SIDE)) > 3
+        for places, count in ((height > 0, 60), (holes, 20), (cliffs, 45), (height == SEA_LEVEL - 1, 45)):
+            for place in self._some(np.flatnonzero(places), count):
+                self._roam(place, 5)
+        for cell in self._some(np.flatnonzero(self._terrain.grid[20:62:6] == AIR), 12):
+            self._explore_cave(
+                self._dropped((cell % COLUMNS // SIDE, 20 + 6 * (cell // COLUMNS), cell % SIDE))
+            )
+        for place in self._some(np.arange(COLUMNS), 22):
+            self._mine(place)
+        for place in self._some(np.concatenate([trees, np.arange(0, COLUMNS, 256 + 77)]), 7):
+            self._camp(place)
+
+    def _chop(self, tree: int) -> None:
+        """A few moves near a tree, mostly the teacher's."""
+        random, studio = self.random, self._studio
+        x, y, z = trunk = self._surface(tree, 0)
+        for up in np.flatnonzero(random.random(3) < (0.12, 0.25, 0.1)):
+            self._terrain[x, y + int(up), z] = AIR
+        cell = self._surface(tree, random.choice([1.5, 3, 5, 8, 13]))
+        towards = math.degrees(math.atan2(cell[0] - trunk[0], trunk[2] - cell[2]))
+        if not studio.stand(cell, towards + random.normal(0, 35), self._pitch()):
+            return
+        move = NO_MOVE
+        for _ in range(7):
+            row = studio.shoot(self.chopping, move)
+            if row["to_log"] >= NO_LOG:
+                return
+            move = int(np.argmin(row["after"] - 0.15 * random.gumbel(size=len(MOVES))))
+            if random.random() < RANDOM_MOVES:
+                move = int(random.integers(len(MOVES)))
+            if move == STRIKE and row["to_log"] == 1:
+                self._break_log()
+                move = NO_MOVE
+            else:
+                make_move(studio.bodies, self._terrain.grid, MOVE_TABLE[move])
+
+    def _break_log(self) -> None:
+        studio, body = self._studio, self._studio.body
+        block, _, cell, _ = aim(body, self._terrain.grid, REACH)
+        body["dig_x"], body["dig_y"], body["dig_z"] = cell
+        body["dug"] = 1.0
+        studio.shoot(self.chopping, STRIKE)
+        if self.random.random() < 0.3:
+            body["dug"] = self.random.uniform(0.1, 0.9)
+            studio.shoot(self.stills)
+        body["dug"] = 0.0
+        self._terrain[cell] = AIR
+        studio.drops.add("log", block, cell, self.random)
+        for _ in range(self.random.integers(0, 25)):
+            studio.drops.tick(studio.bodies, self._terrain.grid, lambda _: True)
+
+    def _roam(self, place: int, spread: float) -> None:
+        random, studio = self.random, self._studio
+        x, y, z = cell = self._surface(place, spread)
+        towards = math.degrees(math.atan2(x - place // SIDE, place % SIDE - z))
+        if not studio.stand(cell, towards + random.normal(0, 50), self._pitch()):
+            return
+        if self._terrain[cell] == WATER:
+            studio.body["y"] = max(y, SEA_LEVEL - random.choice([0.2, 0.5, 0.9, 1.3, 3]))
+        elif random.random() < 0.4 and self._terrain[x, y + 2, z] == AIR:
+            studio.body["y"] += random.uniform(0, 1.2)
+        if random.random() < 0.4:
+            studio.camera.field_of_view, studio.body["widening"] = random.choice([130, 130, 130, 110]), 1.15
+        if random.random() < 0.06:
+            self._raise_pillar(cell)
+        studio.shoot(self.stills)
+
+    def _raise_pillar(self, near: Cell) -> None:
+        """Something upright and brown that is no trunk."""
+        x, y, z = self._surface(column(near[0], near[2]), 3)
+        if max(abs(x - near[0]), abs(z - near[2])) > 1:
+            for up in range(self.random.integers(1, 4)):
+                self._terrain[x, y + up, z] = DIRT
+
+    def _look_down_from_tree(self, tree: int) -> None:
+        x, y, z = self._surface(tree, 0)
+        stump = int(self.random.integers(1, 3))
+        for up in range(stump, 12):
+            self._terrain[x, y + up, z] = AIR
+        if self._studio.stand(
+            (x, y + stump + int(self.random.integers(0, 3)), z), self._yaw(), self.random.normal(82, 10)
+        ):
+            self._studio.shoot(self.stills)
+
+    def _explore_cave(self, cell: Cell) -> None:
+        if self._studio.stand(cell, self._yaw(), self._pitch()):
+            self._furnish(cell)
+            self._studio.shoot(self.stills)
+
+    def _mine(self, place: int) -> None:
+        """A shaft from the surface with a tunnel at its foot, seen from the places where a miner stands."""
+        random, terrain, studio = self.random, self._terrain, self._studio
+        x, top, z = self._surface(place, 0)
+        y = max(8, top - int(random.choice([1, 2, 3, 5, 8, 14, 30])))
+        side, length = int(random.integers(4)), int(random.choice([0, 1, 2, 5, 9, 9]))
+        dx, dz = SIDES[side]
+        tunnel = [(x + dx * along, y, z + dz * along) for along in range(length + 1)]
+        dug = [(x, level, z) for level in range(y, top)] + [
+            (a, b + up, c) for a, b, c in tunnel for up in (0, 1)
+        ]
+        for cell in dug:
+            terrain[cell] = AIR
+        for _ in range(random.integers(0, 7)):
+            a, b, c = np.add(
+                tunnel[-min(len(tunnel), random.integers(1, 4))], random.integers((-1, -1, -1), (2, 3, 2))
+            )
+            if SOLID[terrain[a, b, c]] and b < top - 3:
+                terrain[a, b, c] = random.choice(
+                    [ID["iron_ore"]] * 4 + [ID["coal_ore"], ID["gold_ore"], AIR, AIR]
+                )
+        if random.random() < 0.12:
+            for a, b, c in tunnel[-3:]:
+                terrain[a, b - 1, c] = WATER
+        for shot in range(6):
+            cell = tunnel[-min(len(tunnel), random.choice([1, 1, 1, 2, 3]))]
+            yaw = 90 * side + random.normal(0, 3) if random.random() < 0.55 else self._yaw()
+            if studio.stand(
+                cell, yaw, random.choice([0, 10, 30, 55, 65, 90, 90, -45]) + random.normal(0, 10)
+            ):
+                if shot == 4:
+                    self._furnish(cell)
+                self._crack_aimed_block()
+                studio.shoot(self.stills)
+
+    def _crack_aimed_block(self) -> None:
+        studio, body = self._studio, self._studio.body
+        block, _, cell, before = aim(body, self._terrain.grid, REACH)
+        if block != AIR and self.random.random() < 0.45:
+            body["dig_x"], body["dig_y"], body["dig_z"] = cell
+            body["dug"] = self.random.random()
+        if block != AIR and self.random.random() < 0.3:
+            studio.drops.add("", block, before, self.random)
+
+    def _camp(self, place: int) -> None:
+        cell = self._surface(place, 2)
+        yaw = self._yaw()
+        if self._studio.stand(cell, yaw, self.random.uniform(15, 55)):
+            self._furnish(cell)
+            for _ in range(3):
+                if self._studio.stand(cell, yaw + self.random.normal(0, 25), self.random.uniform(5, 65)):
+                    self._crack_aimed_block()
+                    self._studio.shoot(self.stills)
+
+    def _furnish(self, standing: Cell) -> None:
+        """Put a station or a torch where the player looks, in a niche if there is no room."""
+        block, _, hit, before = aim(self._studio.body, self._terrain.grid, REACH)
+        cell = hit if before[::2] == standing[::2] else before
+        if block != AIR and cell[::2] != standing[::2]:
+            self._terrain[cell] = self.random.choice(
+                [ID["crafting_table"]] * 3 + [ID["furnace"]] * 2 + [TORCH]
+            )
+
+    def _surface(self, place: int, spread: float) -> Cell:
+        dx, dz = np.rint(self.random.uniform(-spread, spread, 2)).astype(int)
+        x, z = int(place // SIDE + dx), int(place % SIDE + dz)
+        return self._dropped((x, int(self._terrain.land.height[column(x, z)]), z))
+
+    def _dropped(self, cell: Cell) -> Cell:
+        x, y, z = map(int, cell)
+        while not SOLID[self._terrain[x, y - 1, z]]:
+            y -= 1
+        return x, y, z
+
+    def _some(self, places: NDArray[np.int64], count: int) -> list[int]:
+        return list(map(int, self.random.choice(places, min(count, len(places)), replace=False)))
+
+    def _pitch(self) -> float:
+        return self.random.normal(8, 12 if self.random.random() < 0.75 else 40)
+
+    def _yaw(self) -> float:
+        return self.random.uniform(-180, 180)
