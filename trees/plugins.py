@@ -2,6 +2,7 @@
 
 import hashlib
 import linecache
+import re
 import sys
 import traceback
 from collections.abc import Iterable, Mapping
@@ -23,6 +24,7 @@ ENTRY_POINTS = "agentd.plugins"
 # `agentd check` imports these, so they leave numba and the models until they run.
 BUILT_IN = [
     "agentd.skills.basic",
+    "agentd.skills.building.nodes",
 ]
 
 
@@ -90,4 +92,6 @@ def _place_of(error: Exception, file: str) -> Place:
 
 
 def _words(error: Exception) -> str:
+    if isinstance(error, TypeError) and (bare := re.match(r"(skill|condition)\(\) takes 0", str(error))):
+        return f"write @{bare[1]}(), with the brackets"
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"

@@ -51,17 +51,26 @@ class Stacker:
         self._search = stacking.search_space(grid.shape)
         self._random = np.random.default_rng(0)
         self._tries = int(np.clip(_BLOCKS_REHEARSED // (np.count_nonzero(wanted) + 1), 4, 300))
-        best: Plan | None = None
+        fewest = None
         for turns in self._orders(wanted):
-            plan = self._rehearse(grid, pose, turns)
-            if best is None or plan.left < best.left:
-                best, self._turns = plan, turns
-            if not plan.left:
+            after = grid.copy()
+            _, left = stacking.rehearse(after, pose, place_depth, turns, _CAREFUL, self._search)
+            if fewest is None or left < fewest:
+                fewest, self._turns = left, turns * (after != 0)
+            if not left:
                 break
+        self.cells = self._turns != 0
+        """The wanted cells that this order gets to."""
 
     def careful(self, grid: Grid, pose: Pose) -> Plan:
         """Keep to the order. What remains of such a plan after any of its verbs is again the careful plan."""
-        return self._rehearse(grid, pose, self._turns)
+        return self._rehearse(grid, pose, _CAREFUL)
+
+    def finishes_after(self, grid: Grid, pose: Pose, verb: int) -> bool:
+        grid = grid.copy()
+        return not self.careful(
+            grid, stacking.follow(grid, pose, self._depth, np.array([verb], np.int8))
+        ).left
 
     def quick(self, grid: Grid, pose: Pose) -> Plan:
         """Shorten the careful plan: take the nearest blocks wherever a rehearsal shows that all ends well."""
@@ -74,21 +83,15 @@ class Stacker:
                 hasty = blocks if attempt % 4 != 1 else self._random.integers(blocks + 1)
                 tables = self._random.permuted(np.tile(stacking.MOVES, (hasty, 1)), axis=1)
                 tables[:: 1 + attempt % 3] = tables[:1]
-                plan = self._rehearse(grid, pose, self._turns, tables)
+                plan = self._rehearse(grid, pose, tables)
                 best = min(best, plan, key=lambda plan: (plan.left, len(plan.verbs)))
             settled, rest = np.split(best.verbs, [len(best.verbs) // cuts_left])
             pose = stacking.follow(grid, pose, self._depth, settled)
             done, best = np.concatenate([done, settled]), Plan(rest, best.left)
         return Plan(done, best.left)
 
-    def outcome(self, grid: Grid, pose: Pose) -> NDArray[np.bool_]:
-        """Which cells are filled after the careful plan."""
-        after = grid.copy()
-        stacking.rehearse(after, pose, self._depth, self._turns, _CAREFUL, self._search)
-        return np.not_equal(after, 0)
-
-    def _rehearse(self, grid: Grid, pose: Pose, turns: Numbers, hasty: Verbs = _CAREFUL) -> Plan:
-        return Plan(*stacking.rehearse(grid.copy(), pose, self._depth, turns, hasty, self._search))
+    def _rehearse(self, grid: Grid, pose: Pose, hasty: Verbs) -> Plan:
+        return Plan(*stacking.rehearse(grid.copy(), pose, self._depth, self._turns, hasty, self._search))
 
     def _orders(self, wanted: NDArray[np.bool_]) -> Iterator[Numbers]:
         yield by_layer(wanted)

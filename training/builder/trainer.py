@@ -183,7 +183,7 @@ JOB = JobKind(
     model="builder",
     settings=Settings,
     trainer=BuilderTrainer,
-    gate=Gate(tree="build_practice.yaml", measure="completeness", margin=0.005),
+    gate=Gate(tree="build_floor_plan.yaml", set={"policy": "dqn"}, measure="completeness", margin=0.005),
     minutes=10,
     lessons=True,
 )

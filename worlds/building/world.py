@@ -1,24 +1,33 @@
 """The simulator's `build` task: a flat, empty site on which every block is an inert cube."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
 from agentd.base.errors import InputError
-from agentd.worlds.blueprints.blueprint import checked_size
+from agentd.worlds.blueprints.blueprint import Blueprint, checked_size
 from agentd.worlds.building import verbs
+from agentd.worlds.building.generators import floor_plan
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.plot import BlockName, Plot
 from agentd.worlds.building.site import Palette
-from agentd.worlds.protocol import VERSION, Action, Capabilities, State, Task, WorldError
+from agentd.worlds.protocol import VERSION, Action, Capabilities, Positive, State, Task, WorldError
+
+_MATERIALS = ("stone", "oak_planks", "bricks", "sandstone", "cobblestone", "glass")
+
+
+class _FloorPlan(msgspec.Struct, forbid_unknown_fields=True):
+    layers: Annotated[list[Positive], msgspec.Meta(min_length=1)]
+    materials: Annotated[int, msgspec.Meta(ge=1, le=len(_MATERIALS))] = 1
 
 
 class _Options(msgspec.Struct, forbid_unknown_fields=True):
     blocks: list[tuple[int, int, int, BlockName]] = []
     """What already stands on the site."""
-    materials: list[str] = []
-    """What the builder means to place. Malmo must know that in advance; here any block will do."""
+    floor_plan: _FloorPlan | None = None
+    """Asks for a floor plan drawn from the seed. The task as applied holds it as `blueprint`."""
+    blueprint: dict[str, Any] | None = None
 
 
 class BuildingWorld:
@@ -48,7 +57,8 @@ class BuildingWorld:
         try:
             size = checked_size(task.size or verbs.DEFAULT_SIZE)
             options = msgspec.convert(task.options, _Options)
-        except (InputError, msgspec.ValidationError) as error:
+            offer = {"blueprint": _drawn(options.floor_plan, seed, size)} if options.floor_plan else {}
+        except (InputError, ValueError) as error:
             raise WorldError("bad_request", f"the build task is wrong: {error}") from error
         stock = None if task.inventory is None else dict(task.inventory)
         known = (*verbs.BASIC_VERBS, *self._further_verbs)
@@ -56,7 +66,11 @@ class BuildingWorld:
         for block in options.blocks:
             plot.set_block(*block)
         plot.changes.clear()
-        self._plot, self._seed, self._task = plot, seed, msgspec.structs.replace(task, size=size)
+        self._plot, self._seed, self._task = (
+            plot,
+            seed,
+            msgspec.structs.replace(task, size=size, options=task.options | offer),
+        )
         self._tick, self._reason = 0, None
         return self.observe()
 
@@ -70,9 +84,9 @@ class BuildingWorld:
         plot.act(action)
         self._tick += 1
         if not rules.on_site(plot.grid, plot.pose[0], plot.pose[2]):
-            self._reason = "left_the_site"
+            self._reason = "left the site"
         elif self._tick == self._task.max_ticks:
-            self._reason = "time_limit"
+            self._reason = "time limit"
         return self._state(plot.view(whole=False))
 
     def close(self) -> None:
@@ -91,3 +105,11 @@ class BuildingWorld:
         return State(
             seed=self._seed, task=self._task, tick=self._tick, obs=obs, done=done, reason=self._reason
         )
+
+
+def _drawn(asked: _FloorPlan, seed: int, size: tuple[int, int, int]) -> dict[str, Any]:
+    if min(size[::2]) < 3 or max(asked.layers) > size[1]:
+        raise InputError(f"a floor plan of {max(asked.layers)} layers does not fit in a site of size {size}")
+    random = np.random.default_rng(seed)
+    plan = floor_plan(random, size, random.choice(asked.layers), asked.materials)
+    return Blueprint.from_cells(plan, ("air", *_MATERIALS)).to_data()

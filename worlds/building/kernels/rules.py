@@ -24,7 +24,7 @@ NOWHERE = (-1, -1, -1)
 DX, DZ = np.array(AHEAD).T.copy()
 
 
-def _crossed(pitch: int) -> list[tuple[int, int]]:
+def crossed(pitch: int) -> list[tuple[int, int]]:
     """The cells that the line of sight passes within reach, as (cells ahead, cells above the feet)."""
     run, rise = math.cos(math.radians(pitch)), -math.sin(math.radians(pitch))
     ahead, up = 0, 1
@@ -41,7 +41,7 @@ def _crossed(pitch: int) -> list[tuple[int, int]]:
         cells.append((ahead, up))
 
 
-_SIGHTS = [_crossed(pitch) for pitch in range(-90, 91)]
+_SIGHTS = [crossed(pitch) for pitch in range(-90, 91)]
 SIGHT_LENGTHS = np.array([len(cells) for cells in _SIGHTS])
 SIGHTS = np.array([cells + [(0, 0)] * (SIGHT_LENGTHS.max() - len(cells)) for cells in _SIGHTS])
 """Indexed by pitch + 90, then by the step along the line."""

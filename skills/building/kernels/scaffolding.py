@@ -1,0 +1,211 @@
+"""A* search for a pose from which one cell can be filled or emptied, digging and pillaring on the way.
+
+`ranks[x, z]` is a column's place in the order of finishing. Columns ranked `free` or higher may be stood
+in at the end, dug through and pillared in, since their own turn will put them right.
+"""
+
+import heapq
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agentd.base.jit import inline, kernel
+from agentd.skills.building.kernels.stacking import SAFE_DROP, Numbers
+from agentd.worlds.building.kernels import rules
+from agentd.worlds.building.kernels.rules import DX, DZ, NOWHERE, Cell, Grid, Pose
+
+TUNNEL, DESCEND = -1, -2
+"""Moves that are not single verbs: clear the way ahead and step into it, or break the block underfoot."""
+_MOVES = (
+    rules.LEFT,
+    rules.RIGHT,
+    *range(rules.STEP, rules.STEP + 4),
+    rules.FORWARD,
+    rules.PILLAR,
+    TUNNEL,
+    DESCEND,
+)
+
+# Costs, in actions, with the work that a move leaves for later.
+_PILLAR = 3
+_LEAVING_A_PILLAR = 4
+_BREAKING_GOOD_WORK = 8
+_HARD_FALL = 40
+_TRESPASS = 30
+_BARRED = 2**20
+
+NO_PITCH = 999
+_SPAN = int(np.abs(rules.SIGHTS).max())
+
+
+def _steady_pitches() -> NDArray[np.int64]:
+    """For each cell ahead and above, pitches that cross it and clear every edge by a degree or more."""
+    table = np.full((_SPAN + 1, 2 * _SPAN + 1, 180), NO_PITCH)
+    for cells, run in groupby(range(-90, 91), rules.crossed):
+        pitches = list(run)
+        for ahead, up in cells if len(pitches) >= 3 else ():
+            # The block underfoot may be a pillar that the search has only imagined.
+            if (0, -1) not in cells or (ahead, up) == (0, -1):
+                row = table[ahead, up + _SPAN]
+                row[row.argmax()] = pitches[len(pitches) // 2]
+    return table[:, :, : (table != NO_PITCH).sum(axis=2).max()].copy()
+
+
+_PITCHES = _steady_pitches()
+
+
+class Yard(NamedTuple):
+    grid: Grid
+    goal: Grid
+    ranks: Numbers
+    seen: NDArray[np.bool_]
+    """Working space, one flag for each pose."""
+
+
+@kernel
+def first_unfinished(yard: Yard, columns: Numbers, rank: int) -> int:
+    for x, z in columns[rank:]:
+        for y in range(yard.grid.shape[1]):
+            if yard.grid[x, y, z] != yard.goal[x, y, z]:
+                return rank
+        rank += 1
+    return rank
+
+
+@kernel
+def next_job(yard: Yard, columns: Numbers, free: int) -> tuple[Cell, int, bool]:
+    """The cell to work on in these columns, the verb, and whether any pose has it in sight.
+
+    Blocks go in from the bottom up, on scaffolding if there is no face to place them against. What does
+    not belong then comes out from the top down.
+    """
+    grid, goal = yard.grid, yard.goal
+    for y in range(grid.shape[1]):
+        for x, z in columns:
+            cell = int(x), y, int(z)
+            if goal[cell] and grid[cell] != goal[cell]:
+                if grid[cell]:
+                    return cell, rules.BREAK, len(_stands(yard, cell, rules.BREAK, free)) > 0
+                for level in range(y, rules.floor_under(grid, cell[0], y, cell[2]) - 1, -1):
+                    if len(_stands(yard, (cell[0], level, cell[2]), rules.USE, free)):
+                        return (cell[0], level, cell[2]), rules.USE, True
+                return cell, rules.USE, False
+    for y in range(grid.shape[1] - 1, -1, -1):
+        for x, z in columns:
+            cell = int(x), y, int(z)
+            if grid[cell] != goal[cell]:
+                return cell, rules.BREAK, len(_stands(yard, cell, rules.BREAK, free)) > 0
+    return NOWHERE, rules.BREAK, False
+
+
+@kernel
+def pitch_for(grid: Grid, pose: Pose, cell: Cell, verb: int) -> int:
+    """A pitch at which `use` or `break` acts on `cell`."""
+    x, y, z, facing = pose
+    east, up, south = cell[0] - x, cell[1] - y, cell[2] - z
+    ahead = east * DX[facing] + south * DZ[facing]
+    if ahead == abs(east) + abs(south) and max(ahead, abs(up)) <= _SPAN:
+        for pitch in _PITCHES[ahead, up + _SPAN]:
+            if pitch != NO_PITCH and rules.aimed(grid, pose, pitch, verb) == cell:
+                return int(pitch)
+    return NO_PITCH
+
+
+@kernel
+def _stands(yard: Yard, cell: Cell, verb: int, free: int) -> list[Pose]:
+    grid = yard.grid
+    stands = []
+    for facing in range(4):
+        for away in range(_SPAN + 1):
+            x, z = cell[0] - away * DX[facing], cell[2] - away * DZ[facing]
+            if rules.on_site(grid, x, z) and yard.ranks[x, z] >= free:
+                for y in range(max(cell[1] - _SPAN, 0), min(cell[1] + _SPAN, grid.shape[1]) + 1):
+                    if pitch_for(grid, (x, y, z, facing), cell, verb) != NO_PITCH:
+                        stands.append((x, y, z, facing))
+    return stands
+
+
+@kernel
+def route(
+    yard: Yard, start: Pose, cell: Cell, verb: int, free: int, spare: int, trespass: bool
+) -> tuple[bool, list[tuple[int, Pose]]]:
+    """Whether there is a way, and its moves, each with the pose that it should lead to.
+
+    It pillars with at most `spare` blocks, and changes a column ranked below `free` only to `trespass`.
+    The grid is taken not to change on the way, so the caller checks each move and searches again if need be.
+    """
+    grid, seen = yard.grid, yard.seen
+    stands = _stands(yard, cell, verb, free)
+    nodes = [(start, -1, 0, 0, spare)]  # pose, parent, move, cost, spare blocks
+    frontier = [(0, 0)]
+    found = -1
+    while len(stands) and frontier and found < 0:
+        at = -heapq.heappop(frontier)[1]
+        pose, _, _, cost, left = nodes[at]
+        if seen[pose]:
+            continue
+        seen[pose] = True
+        if yard.ranks[pose[0], pose[2]] >= free and pitch_for(grid, pose, cell, verb) != NO_PITCH:
+            found = at
+        for move in _MOVES:
+            after, price, gain = _try(yard, pose, move, free, _TRESPASS if trespass else _BARRED)
+            if price < _BARRED and left + gain >= 0 and not seen[after]:
+                heapq.heappush(frontier, (cost + price + _estimate(after, stands), -len(nodes)))
+                nodes.append((after, at, move, cost + price, left + gain))
+    for node in nodes:
+        seen[node[0]] = False
+    moves = []
+    at = found
+    while at > 0:
+        moves.append((nodes[at][2], nodes[at][0]))
+        at = nodes[at][1]
+    return found >= 0, moves[::-1]
+
+
+@inline
+def _estimate(pose: Pose, stands: list[Pose]) -> int:
+    """Too high where there are stairs, which keeps the search narrow where there are none."""
+    best = _BARRED
+    for x, y, z, facing in stands:
+        climb = max(_PILLAR * (y - pose[1]), pose[1] - y)
+        best = min(best, abs(x - pose[0]) + abs(z - pose[2]) + climb + (facing != pose[3]))
+    return best
+
+
+@inline
+def _try(yard: Yard, pose: Pose, move: int, free: int, trespass: int) -> tuple[Pose, int, int]:
+    """Where a move leads, its cost, and the spare blocks that it gains."""
+    grid = yard.grid
+    x, y, z, facing = pose
+    if move == rules.PILLAR:
+        price, gain = _clearing(yard, (x, y + 2, z))
+        price += _PILLAR + trespass * (yard.ranks[x, z] < free) + _BARRED * (y == grid.shape[1])
+        return (x, y + 1, z, facing), price, gain - 1
+    if move == DESCEND:
+        price, gain = _clearing(yard, (x, y - 1, z))
+        price += trespass * (yard.ranks[x, z] < free) if price else _BARRED
+        after = x, rules.floor_under(grid, x, max(y - 1, 0), z), z, facing
+    elif move == TUNNEL:
+        ahead_x, ahead_z = x + DX[facing], z + DZ[facing]
+        low, high = _clearing(yard, (ahead_x, y, ahead_z)), _clearing(yard, (ahead_x, y + 1, ahead_z))
+        price, gain = low[0] + high[0], low[1] + high[1]
+        price += 1 + trespass * (yard.ranks[ahead_x, ahead_z] < free) if price else _BARRED
+        after = ahead_x, rules.floor_under(grid, ahead_x, y, ahead_z), ahead_z, facing
+    else:
+        after, price, gain = rules.moved(grid, pose, move), 1, 0
+        no_climb = move == rules.FORWARD and (after[1] <= y or rules.solid(grid, x, y + 2, z))
+        if no_climb or not rules.on_site(grid, after[0], after[2]):
+            price = _BARRED
+    if (after[0], after[2]) != (x, z) and y and yard.grid[x, y - 1, z] != yard.goal[x, y - 1, z]:
+        price += _LEAVING_A_PILLAR
+    return after, price + _HARD_FALL * (y - after[1] > SAFE_DROP), gain
+
+
+@inline
+def _clearing(yard: Yard, cell: Cell) -> tuple[int, int]:
+    """The cost of having `cell` empty, and the spare blocks gained."""
+    if not rules.inside(yard.grid, cell) or not yard.grid[cell]:
+        return 0, 0
+    return (_BREAKING_GOOD_WORK, 0) if yard.grid[cell] == yard.goal[cell] else (1, 1)

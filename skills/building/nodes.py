@@ -1,0 +1,130 @@
+"""The building nodes. They import the compiled planners only when they run, so that `check` stays quick."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import msgspec
+import numpy as np
+import structlog
+
+from agentd.base.errors import InputError
+from agentd.skills.agent import Agent
+from agentd.skills.building.placement import Rotation, place
+from agentd.skills.registry import Count, Failed, FromFile, Steps, condition, skill
+from agentd.worlds.blueprints import Blueprint, load_blueprint
+from agentd.worlds.blueprints.blueprint import AIR, block_state
+from agentd.worlds.blueprints.fit import MALMO, fit
+from agentd.worlds.building.verbs import can_scaffold
+from agentd.worlds.protocol import Capabilities, Positive, Task
+
+if TYPE_CHECKING:
+    from agentd.skills.building.works import Works
+
+BlueprintFile = Annotated[
+    Blueprint, FromFile(lambda path: load_blueprint(path).to_data(), Blueprint.from_data)
+]
+NEEDS = ("build",)
+
+log = structlog.get_logger()
+
+
+def _prepare(
+    world: Capabilities, task: Task, blueprint: Blueprint | None, scaffold: str, **layout: Any
+) -> Task:
+    scaffolding = fit(block_state(scaffold), world)
+    if can_scaffold(world) and (scaffolding.place in (None, AIR) or scaffolding.falls):
+        raise InputError(f"{scaffold} cannot be scaffolding here: {scaffolding.why or 'it would not stand'}")
+    if blueprint is None:
+        return task
+    placement = place(blueprint, world, **layout)
+    for caveat in placement.caveats():
+        log.warning("blocks that will not be exact", **caveat)
+    if task.name != "build":
+        return task
+    needed = placement.site_size(world)
+    size = task.size or needed
+    if any(side < least for side, least in zip(size, needed, strict=True)):
+        raise InputError(f"the build needs a site of size {list(needed)}, and task.size is {list(size)}")
+    if not can_scaffold(world) and not task.options.get("blocks"):
+        from agentd.skills.building.footing import check_stackable
+
+        wanted = np.zeros(size, np.bool_)
+        wanted[placement.box] = placement.placeable
+        check_stackable(wanted, world.place_depth, placement.origin)
+    names = sorted({each.place for each in [*placement.fits[1:], scaffolding] if each.place})
+    options = task.options | ({"materials": names} if world.name == MALMO else {})
+    return msgspec.structs.replace(task, size=size, options=options)
+
+
+@skill(needs=NEEDS, prepare=_prepare, acts=False)
+def survey(
+    agent: Agent,
+    blueprint: BlueprintFile | None = None,
+    origin: tuple[Count, Count, Count] = (0, 0, 0),
+    rotate: Rotation = 0,
+    substitute: dict[str, str] | None = None,
+    skip: str | list[str] | None = None,
+    scaffold: str = "dirt",
+) -> None:
+    """Lay a blueprint out on the site for the building nodes. Without one, take the one that the task offers.
+
+    `rotate` turns it clockwise, and `origin` is where its lowest corner then goes. `substitute` maps blocks
+    to others, and `skip` leaves blocks out; in both, `*` stands for anything.
+    """
+    from agentd.skills.building.project import Project
+
+    if not agent.site.known:
+        raise Failed("the world has shown no building site")
+    placement = place(blueprint or _offered(agent), agent.world, origin, rotate, substitute, skip)
+    if any(part.stop > side for part, side in zip(placement.box, agent.site.grid.shape, strict=True)):
+        raise Failed(f"the blueprint does not fit on a site of size {list(agent.site.grid.shape)}")
+    project = Project(agent, placement, block_state(scaffold))
+    _works(agent).start(project)
+    agent.explain(blueprint=project.blueprint().to_data())
+
+
+@condition(needs=NEEDS)
+def built(agent: Agent) -> bool:
+    """The site's grid matches the surveyed blueprint: no block is missing, and none is wrong."""
+    if not _works(agent).project.done:
+        raise Failed("the site does not match the blueprint yet")
+    return True
+
+
+@skill(needs=NEEDS, models=("builder",))
+def build_with_dqn(
+    agent: Agent,
+    guard: bool = True,
+    epsilon: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0,
+    patience: Positive = 200,
+) -> Steps:
+    """Build with the Q-network. It fails when it loops, or takes `patience` actions without laying a block.
+
+    With `guard`, it also fails rather than place a wrong block or make the rest unbuildable. `epsilon` is the
+    share of its actions that are drawn at random from those that its mask allows.
+    """
+    from agentd.skills.building import dqn
+
+    yield from dqn.build(_works(agent), guard, epsilon, patience)
+
+
+@skill(needs=NEEDS)
+def build_with_planner(agent: Agent, blocks: Positive | None = None) -> Steps:
+    """Build by search, with scaffolding where it is needed, and clear away what does not belong.
+
+    With `blocks`, it succeeds after stacking that many, so that the DQN can carry on.
+    """
+    from agentd.skills.building import planner
+
+    yield from planner.build(_works(agent), blocks)
+
+
+def _works(agent: Agent) -> "Works":
+    from agentd.skills.building.works import Works
+
+    return agent.memory(Works)
+
+
+def _offered(agent: Agent) -> Blueprint:
+    if "blueprint" not in agent.task.options:
+        raise Failed("the task offers no blueprint; give this node one")
+    return Blueprint.from_data(agent.task.options["blueprint"])

@@ -1,0 +1,148 @@
+"""The planner for anything at all: overhangs, closed rooms, floating parts and blocks that must go.
+
+Columns are finished in a fixed order that ends in an empty corner. The agent always works from columns
+that come later, where it may pillar up and dig as it likes, since their own turn will put them right. So
+it cannot be shut in, scaffolding cannot loop, and the grid alone says where a build has got to.
+"""
+
+from collections.abc import Generator
+
+import numpy as np
+
+from agentd.skills.building.kernels import scaffolding
+from agentd.skills.building.kernels.scaffolding import DESCEND, NO_PITCH, TUNNEL, Yard
+from agentd.skills.building.project import Attempt, Project
+from agentd.skills.registry import Steps
+from agentd.worlds.blueprints.blueprint import material
+from agentd.worlds.building.kernels import rules
+from agentd.worlds.building.kernels.rules import Cell, Pose
+from agentd.worlds.building.verbs import AHEAD
+from agentd.worlds.protocol import Action
+
+_LANE = 3
+"""So many columns in a line are built together, from one pillar at their end."""
+_UNLIMITED = 2**30
+_MAX_TRIES = 40
+"""At one cell, before it is left for the next pass."""
+
+
+class Sweep:
+    def __init__(self, project: Project) -> None:
+        self._project, self._site = project, project.site
+        size_x, size_y, size_z = project.target.shape
+        x, z = np.indices((size_x, size_z)).reshape(2, -1)
+        band = -((size_z - 2 - z) // _LANE)  # The far row is a band of its own.
+        lane = band * size_x + np.where(band % 2, x, size_x - 1 - x)
+        order = np.lexsort((z, lane))
+        self._columns = np.stack([x, z], axis=1)[order].astype(np.int32)
+        self._lane_ends = np.searchsorted(lane[order], lane[order], side="right")
+        self._ranks = order.argsort().reshape(size_x, size_z).astype(np.int32)
+        self._seen = np.zeros((size_x, size_y + 1, size_z, 4), np.bool_)
+        self._goal = project.target
+        self._rank = 0
+        self.given_up: list[Cell] = []
+        """The cells that the last pass could not put right."""
+
+    def run(self) -> Steps:
+        """Pass over the site until it is as good as the materials allow."""
+        fewest = None
+        while True:
+            self._goal = self._project.affordable(reclaim=True)
+            errors = np.count_nonzero(self._goal != self._site.grid)
+            if not errors or (self.given_up and fewest is not None and errors >= fewest):
+                return
+            fewest, self.given_up = errors, []
+            yield from self._pass()
+
+    @property
+    def _yard(self) -> Yard:
+        return Yard(self._site.grid, self._goal, self._ranks, self._seen)
+
+    def _pass(self) -> Steps:
+        last = len(self._columns) - 1
+        self._rank, crowded_lane = 0, -1
+        tries: dict[Cell, int] = {}
+        while (rank := scaffolding.first_unfinished(self._yard, self._columns, self._rank)) <= last:
+            self._rank = rank
+            end = int(self._lane_ends[rank])
+            if end == crowded_lane or end > last:
+                end = rank + 1
+            free = min(end, last)
+            cell, verb, in_sight = scaffolding.next_job(self._yard, self._columns[rank:end], free)
+            tries[cell] = tries.get(cell, 0) + 1
+            if in_sight and tries[cell] <= _MAX_TRIES and (yield from self._work_on(cell, verb, free)):
+                continue
+            if end > rank + 1:
+                crowded_lane = end
+            else:
+                self._give_up(cell, verb)
+
+    def _give_up(self, cell: Cell, verb: int) -> None:
+        x, y, z = cell
+        self.given_up.append(cell)
+        goal, grid = self._goal[x, y:, z], self._site.grid[x, y:, z]
+        if verb == rules.BREAK:
+            goal[0] = grid[0]
+        else:
+            goal[goal != grid] = 0
+
+    def _work_on(self, cell: Cell, verb: int, free: int) -> Generator[Action, None, bool]:
+        """False if there is no way to do it. True does not promise that it is done."""
+        site, project = self._site, self._project
+        block = project.block_for(cell) if verb == rules.USE and self._goal[cell] else None
+        stock = project.stock()
+        spare = _UNLIMITED if stock is None else sum(stock.values()) - (verb == rules.USE)
+        if spare < 0 or (block and stock is not None and not stock.get(material(block))):
+            return False
+        moves: list[tuple[int, Pose]] = []
+        inside = self._ranks[site.pose[0], site.pose[2]] >= free
+        if not inside or scaffolding.pitch_for(site.grid, site.pose, cell, verb) == NO_PITCH:
+            found, moves = scaffolding.route(self._yard, site.pose, cell, verb, free, spare, not inside)
+            if not found:
+                return False
+        for move, pose in moves:
+            if not (yield from self._move(move, block)) or site.pose != pose:
+                return True
+        yield from self._aim(cell, verb, (block or self._spare_block()) if verb == rules.USE else None)
+        return True
+
+    def _move(self, move: int, reserved: str | None) -> Attempt:
+        x, y, z, facing = self._site.pose
+        ahead_x, ahead_z = x + AHEAD[facing][0], z + AHEAD[facing][1]
+        in_the_way = {
+            TUNNEL: [(ahead_x, y + 1, ahead_z), (ahead_x, y, ahead_z)],
+            DESCEND: [(x, y - 1, z)],
+            rules.PILLAR: [(x, y + 2, z)],
+        }
+        for cell in in_the_way.get(move, ()):
+            if rules.solid(self._site.grid, *cell) and not (yield from self._aim(cell, rules.BREAK)):
+                return False
+        if move == rules.PILLAR:
+            block = self._spare_block(reserved)
+            return block is not None and (yield from self._perform(move, block=block))
+        verb = rules.STEP if move == TUNNEL else move
+        return move == DESCEND or (yield from self._perform(verb))
+
+    def _aim(self, cell: Cell, verb: int, block: str | None = None) -> Attempt:
+        pitch = scaffolding.pitch_for(self._site.grid, self._site.pose, cell, verb)
+        if pitch == NO_PITCH or (verb == rules.USE and block is None):
+            return False
+        return (yield from self._perform(verb, pitch, block))
+
+    def _perform(self, verb: int, pitch: int | None = None, block: str | None = None) -> Attempt:
+        foretold = yield from self._project.perform(verb, pitch, block)
+        changed = self._site.changed
+        ranks = [0] if changed is None else [int(self._ranks[x, z]) for x, _, z, _ in changed]
+        self._rank = min([self._rank, *ranks])
+        return foretold
+
+    def _spare_block(self, reserved: str | None = None) -> str | None:
+        """Scaffolding, or else a loan of whatever is most plentiful, other than the last `reserved` block."""
+        stock, scaffold = self._project.stock(), self._project.scaffold
+        if stock is None:
+            return scaffold
+        counts = {item: count - (item == material(reserved or "")) for item, count in stock.items()}
+        if counts.get(material(scaffold), 0) > 0:
+            return scaffold
+        item = max(counts, key=counts.__getitem__, default=None)
+        return item if item and counts[item] > 0 else None
