@@ -4,7 +4,8 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-from agentd.cli.output import console, plain
+from agentd.base.text import plain
+from agentd.cli.output import console
 from agentd.runtime.control.messages import Status
 
 

@@ -8,7 +8,8 @@ import msgspec
 from rich.live import Live
 from rich.text import Text
 
-from agentd.cli.output import console, plain, print_json
+from agentd.base.text import plain
+from agentd.cli.output import console, print_json
 from agentd.cli.status import status_text
 from agentd.runtime.control.client import Client
 from agentd.runtime.control.messages import Status

@@ -40,6 +40,7 @@ class SimulatorProcess:
         self.endpoint = endpoint
         self._command = [sys.executable, "-P", "-m", __name__, endpoint, task.name]
         self._failed_starts = 0
+        self._faulty_since: float | None = None
         self._start()
 
     def answered(self) -> None:
@@ -62,8 +63,7 @@ class SimulatorProcess:
         self._process.communicate()
 
     def _start(self) -> None:
-        self.is_starting = True
-        self._faulty_since: float | None = None
+        self.is_starting, self._faulty_since = True, None
         environment = {key: value for key, value in os.environ.items() if key != "NOTIFY_SOCKET"}
         # In a group of its own, it gets no Ctrl-C from the terminal, and a hang-up if orphaned while stopped.
         self._process = subprocess.Popen(

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from agentd.base.errors import InputError
 from agentd.base.sockets import Endpoint
-from agentd.worlds.protocol import Task
+from agentd.worlds.protocol import Task, WorldError
 from agentd.worlds.wire import server
 from agentd.worlds.wire.episodes import Episodes
 from agentd.worlds.wire.messages import Reset, Step, world_keys
@@ -107,6 +107,23 @@ def test_a_slow_reset_answers_busy_and_happens_once(ask, world, monkeypatch):
     released.append(True)
     wait_for(lambda: ask(RESET)["ok"])
     assert world.resets == 1
+
+
+@pytest.mark.parametrize("asked", [{**RESET, "episode": "b"}, step(0), {"op": "observe"}])
+def test_the_outcome_of_a_slow_call_reaches_the_resend(ask, world, monkeypatch, asked):
+    def fail_slowly(*_):
+        calls.append(wait_for(lambda: released))
+        raise WorldError("lost", "the game has gone")
+
+    ask(RESET)
+    monkeypatch.setattr(server, "BUSY_AFTER_S", 0.05)
+    calls, released = [], []
+    setattr(world, asked["op"], fail_slowly)
+    assert code(ask({**asked, "seq": 1})) == "busy"
+    released.append(True)
+    while code(reply := ask({**asked, "seq": 2})) == "busy":
+        pass
+    assert (reply["error"]["message"], reply["seq"], len(calls)) == ("the game has gone", 2, 1)
 
 
 def test_a_world_that_raises_loses_its_episode(ask, world):

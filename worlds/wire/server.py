@@ -53,6 +53,7 @@ class WorldServer:
         self._busy = refusal("busy", why_slow)
         self._socket_lock = threading.Lock()
         self._unanswered: _Asked | None = None
+        self._kept: tuple[AnyRequest, Reply] | None = None
         self._working_since: float | None = None
         self._stopping = threading.Event()
 
@@ -83,11 +84,20 @@ class WorldServer:
             if asked is None:
                 return
             self._working_since = time.monotonic()
-        reply = self._episodes.answer(asked.request)
+        reply = self._take_kept(asked.request) or self._episodes.answer(asked.request)
         with self._socket_lock:
             if self._unanswered:
                 _send(socket, asked.route, asked.request.seq, reply)
+            else:
+                self._kept = _unnumbered(asked.request), reply
             self._unanswered = self._working_since = None
+
+    def _take_kept(self, request: AnyRequest) -> Reply | None:
+        """The reply to a request that was told `busy`. Working it out again would be as slow."""
+        if self._kept is None or isinstance(request, Hello):
+            return None
+        (kept_request, reply), self._kept = self._kept, None
+        return reply if kept_request == _unnumbered(request) else None
 
     def _answer_while_slow(self, socket: Socket) -> None:
         while not self._stopping.wait(BUSY_AFTER_S / 4):
@@ -115,6 +125,10 @@ def _receive(socket: Socket, flags: int = 0) -> _Asked | None:
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         _send(socket, route, _sequence_number(body), refusal("bad_request", str(error)))
         return None
+
+
+def _unnumbered(request: AnyRequest) -> AnyRequest:
+    return msgspec.structs.replace(request, seq=None)
 
 
 def _sequence_number(body: bytes) -> int | None:
