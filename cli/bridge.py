@@ -51,7 +51,7 @@ class Serving:
         environment.become_bridge(
             Settings(
                 bind=self.bind,
-                keys=self.keys and str(self.keys),
+                keys=str(self.keys) if self.keys else None,
                 host=self.host if port else settings.GAME_HOST,
                 port=port,
                 reset_timeout_s=self.reset_timeout,

@@ -101,6 +101,8 @@ def test_wrong_tags_are_named(tmp_path, tags, cause):
         (b"legend: {stone: S}\nlayers: [S]", ":1:10: a legend's key is one character"),
         (b"legend: {S: oak log}\nlayers: [S]", ":1:13: 'oak log' is not a block name"),
         (b"legend: {S: stone}\nlayers: [{rows: S, repeat: 999999999}]", "past the limit"),
+        (b"legend: {}\nlayers: [&a " + b"." * 10**6 + b", *a" * 1000 + b"]", "past the limit"),
+        (b"legend: {S: stone.}\nlayers: [S]", "'stone.' is not a block name"),
         (b"legend: {S: stone}\nlayers: []", "holds no cells"),
         (b"legend: {S: stone}\nlayers: [S]\nversion: 2", ":3:10:"),
     ],

@@ -22,7 +22,8 @@ states = [step[0] for step in steps] + [steps[-1][3]]
 arrays = {key: [step[1][key] for step in steps] for key in steps[0][1]}
 arrays |= {"frames": [state["pov"] for state in states], "rewards": [step[2] for step in steps]}
 if "inventory" in states[0]:
-    arrays |= {"has_" + item: [state["inventory"][item] for state in states] for item in states[0]["inventory"]}
+    for item in states[0]["inventory"]:
+        arrays["has_" + item] = [state["inventory"][item] for state in states]
     arrays["equipped"] = [state["equipped_items"]["mainhand"]["type"] for state in states]
 np.savez(out, **arrays)
 """

@@ -21,7 +21,7 @@ MAX_PALETTE = 2**16
 MAX_NAME_LENGTH = 500
 
 _EMPTY = {AIR, "cave_air", "void_air", "structure_void"}
-_STATE = re.compile(r"((?:[a-z0-9_.-]+:)?[a-z0-9_./-]+) *(?:\[([a-z0-9_.=, -]*)\])?")
+_STATE = re.compile(r"((?:[a-z0-9_.-]+:)?[a-z0-9_./-]*[a-z0-9_]) *(?:\[([a-z0-9_.=, -]*)\])?")
 _PROPERTY = re.compile(r"[a-z0-9_]+=[a-z0-9_.-]+")
 
 

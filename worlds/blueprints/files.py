@@ -16,7 +16,7 @@ from agentd.worlds.blueprints.nbt import GZIP_MAGIC, read_nbt
 from agentd.worlds.blueprints.schematics import from_nbt
 
 _BARE_NBT = re.compile(rb"\x0a\x00")
-_TEXT = re.compile(rb"\xff\xfe.*|\xfe\xff.*|[^\x00-\x08\x0e-\x1f]*", re.DOTALL)
+_TYPED = re.compile(rb"l\0?a\0?y\0?e\0?r\0?s|l\0?e\0?g\0?e\0?n\0?d", re.IGNORECASE)  # Also in UTF-16.
 _ZIP_MAGIC = b"PK\x03\x04"
 _LONGEST_SIDE = 0xFFFF
 _DATA_VERSION = 3700  # Minecraft 1.20.4
@@ -38,7 +38,7 @@ def _load(path: Path, palette: Sequence[str] | None) -> Blueprint:
     if path.exists() and not path.is_file():
         raise InputError("this is not a file")
     with path.open("rb") as file:
-        start = file.read(1024)
+        start = file.read(2**16)
         file.seek(0)
         if not start:
             raise InputError("the file is empty")
@@ -50,9 +50,10 @@ def _load(path: Path, palette: Sequence[str] | None) -> Blueprint:
             return from_nbt(read_nbt(file, zipped=not _BARE_NBT.match(start)))
     if start.startswith(_ZIP_MAGIC):
         raise InputError("this is not a blueprint but a zip archive: unpack it first")
-    if not _TEXT.fullmatch(start):
+    if not _TYPED.search(start):
         raise InputError(
-            "this is not a blueprint: expected .schem, .schematic, .litematic, .nbt, .npy or YAML"
+            "this is not a blueprint: expected .schem, .schematic, .litematic, .nbt, .npy, "
+            "or YAML with `legend` and `layers`"
         )
     return read_layers(path)
 
@@ -89,4 +90,4 @@ def _varints(blueprint: Blueprint) -> bytes:
     codes = (numbers & 127 | (numbers > 127) << 7).astype(np.uint8)
     written = (numbers > 0) | np.array([True, False, False])
     cells = blueprint.grid.transpose(1, 2, 0).ravel()
-    return codes[cells][written[cells]].tobytes()
+    return bytes(codes[cells][written[cells]])

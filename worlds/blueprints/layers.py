@@ -1,17 +1,25 @@
 """The blueprint form that people type: a legend, and layers of rows from the ground up."""
 
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from agentd.base.errors import InputError
 from agentd.base.located import Value
 from agentd.base.typecheck import convert
 from agentd.base.yamlfile import read_yaml
-from agentd.worlds.blueprints.blueprint import AIR, MAX_PALETTE, Blueprint, block_state, checked_size
+from agentd.worlds.blueprints.blueprint import (
+    AIR,
+    MAX_CELLS,
+    MAX_PALETTE,
+    Blueprint,
+    block_state,
+    checked_size,
+)
 
 
 class _Document(msgspec.Struct):
@@ -29,7 +37,7 @@ class _Repeated(msgspec.Struct):
 
 class _Layer(NamedTuple):
     source: Value
-    text: str
+    rows: list[str]
     repeat: int
 
 
@@ -38,27 +46,24 @@ def read_layers(path: Path) -> Blueprint:
     if not isinstance(document.data, dict) or not document.data.keys() & {"layers", "legend"}:
         raise document.error("this is not a blueprint: a typed one has the keys `legend` and `layers`")
     legend = _legend(document.data.get("legend", document), convert(document, _Document).legend)
-    listed = document.data["layers"]
-    layers = [_layer(value) for value in listed.data] if isinstance(listed.data, list) else []
+    layers = list(_layers(document.data["layers"]))
+    width = max((max(map(len, layer.rows)) for layer in layers), default=0)
+    length = max((len(layer.rows) for layer in layers), default=0)
     try:
-        height, length = sum(layer.repeat for layer in layers), max(_rows(layers), default=0)
-        checked_size((1, height, length))
-        width = max(len(row) for layer in layers for row in layer.text.split("\n"))
-        grid = np.zeros(checked_size((width, height, length)), np.uint16)
+        grid = np.zeros(checked_size((width, sum(layer.repeat for layer in layers), length)), np.uint16)
     except InputError as error:
-        raise listed.key_error(str(error)) from None
-    numbers = np.full(0x110000, -1, np.int32)
-    numbers[[ord(symbol) for symbol in legend]] = range(1, len(legend) + 1)
+        raise document.data["layers"].key_error(str(error)) from None
+    # By code point. numpy pads a short row with code point 0.
+    numbers = np.full(sys.maxunicode + 1, -1, np.int32)
+    numbers[[0, *map(ord, legend)]] = range(len(legend) + 1)
     y = 0
     for layer in layers:
-        for z, row in enumerate(layer.text.split("\n")):
-            grid[: len(row), y : y + layer.repeat, z] = _row(row, z, layer, numbers)[:, None]
+        cells = numbers[np.array(layer.rows, f"U{width}").view(np.uint32).reshape(-1, width)]
+        if cells.min() < 0:
+            raise _unknown_symbol(layer, *divmod(int(cells.argmin()), width))
+        grid[:, y : y + layer.repeat, : len(cells)] = cells.T[:, None, :]
         y += layer.repeat
     return Blueprint.from_cells(grid, [AIR, *legend.values()])
-
-
-def _rows(layers: list[_Layer]) -> list[int]:
-    return [layer.text.count("\n") + 1 for layer in layers]
 
 
 def _legend(source: Value, entries: dict[str, str]) -> dict[str, str]:
@@ -75,24 +80,26 @@ def _legend(source: Value, entries: dict[str, str]) -> dict[str, str]:
     return legend
 
 
-def _layer(value: Value) -> _Layer:
-    repeat = 1
-    if isinstance(value.data, dict):
-        repeat, value = convert(value, _Repeated).repeat, value.data["rows"]
-    rows = [convert(row, str) for row in (value.data if isinstance(value.data, list) else [value])]
-    return _Layer(value, "\n".join(row.rstrip() for row in "\n".join(rows).rstrip().split("\n")), repeat)
+def _layers(listed: Value) -> Iterator[_Layer]:
+    characters = 0
+    for value in listed.data if isinstance(listed.data, list) else ():
+        repeat, source = 1, value
+        if isinstance(value.data, dict):
+            repeat, source = convert(value, _Repeated).repeat, value.data["rows"]
+        texts = [convert(row, str) for row in (source.data if isinstance(source.data, list) else [source])]
+        characters += sum(map(len, texts))
+        if characters > MAX_CELLS:  # Only aliases can make a file this long.
+            raise source.error(f"the layers are past the limit of {MAX_CELLS:,} cells")
+        yield _Layer(source, [row.rstrip() for row in "\n".join(texts).rstrip().split("\n")], repeat)
 
 
-def _row(row: str, z: int, layer: _Layer, numbers: NDArray[np.int32]) -> NDArray[np.int32]:
-    cells = numbers[np.frombuffer(row.encode("utf-32-le"), "<u4")]
-    if cells.min(initial=0) < 0:
-        x = int(cells.argmin())
-        fix = (
-            "use '.' for air, and start a layer of several rows with `|`"
-            if row[x].isspace()
-            else "add it there, in quotes if it is a sign such as '#'"
-        )
-        raise layer.source.error(
-            f"row {z + 1}, column {x + 1} of this layer: {row[x]!r} is not in the legend; {fix}"
-        )
-    return cells
+def _unknown_symbol(layer: _Layer, z: int, x: int) -> InputError:
+    symbol = layer.rows[z][x]
+    fix = (
+        "use '.' for air, and start a layer of several rows with `|`"
+        if symbol.isspace()
+        else "add it there, in quotes if it is a sign such as '#'"
+    )
+    return layer.source.error(
+        f"row {z + 1}, column {x + 1} of this layer: {symbol!r} is not in the legend; {fix}"
+    )

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from agentd.base.errors import InputError
 
-MAX_BYTES = 2**27
+MAX_BYTES = 100 * 2**20
 MAX_TAGS = 1_000_000
 MAX_DEPTH = 200
 GZIP_MAGIC = b"\x1f\x8b"
@@ -148,6 +148,7 @@ class _Parser:
         ]
 
     def _array(self, dtype: str, length: int) -> NDArray[Any]:
+        self._spend(3)  # An array takes as much memory as four other tags.
         start = self._at
         self._at += length * np.dtype(dtype).itemsize
         if self._at > len(self._data):

@@ -71,6 +71,7 @@ class MineRLWorld(Bridge):
             tasks=list(self._specs),
             observations=sorted(everything - actions),
             actions=sorted(actions),
+            task_lacks={task: sorted(everything - own) for task, own in keys.items() if own != everything},
             reset_timeout_s=self.longest_reset_s,
             step_timeout_s=self.settings.step_timeout_s + 5,
         )
