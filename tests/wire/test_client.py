@@ -100,8 +100,8 @@ def test_busy_is_waited_out_and_is_no_fault(monkeypatch):
     assert slow.resets == 1
 
 
-def test_a_restarted_world_has_lost_the_episode():
-    endpoint = free_endpoint()
+def test_a_restarted_world_has_lost_the_episode(tmp_path):
+    endpoint = f"ipc://{tmp_path}/world"
     with closing(RemoteWorld(endpoint)) as world, served(TinyWorld(), endpoint):
         world.reset(0, FOREST)
         with served(TinyWorld(), endpoint), pytest.raises(WorldError) as refusal:
