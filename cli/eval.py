@@ -1,5 +1,6 @@
 """`agentd eval`: play a tree on many seeds."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
@@ -110,7 +111,7 @@ def _print_summary(title: str, summary: Summary) -> None:
         (item, f"{got.share:.1%}", f"{got.median_tick:,.0f}", f"{summary.mean_inventory.get(item, 0):.2f}")
         for item, got in summary.reached.items()
     ]
-    tables = {
+    tables: dict[tuple[str, ...], Sequence[Sequence[object]]] = {
         ("item", "reached", "median tick", "mean at the end"): items,
         ("detail", "mean"): [(key, f"{value:.4g}") for key, value in summary.mean_details.items()],
         ("failed", "cause"): [(count, cause) for cause, count in summary.failures.items()],

@@ -77,7 +77,8 @@ def test_the_same_command_carries_on_after_a_kill(home, stop):
 def test_the_command_line_wins_over_a_config_saved_by_another_editor(tmp_path):
     file = tmp_path / "job.yaml"
     (tmp_path / "mine.yaml").write_text(TREE.read_text())
-    text = "job: dial\nminutes: 3\nseed: 1\ngate: {tree: mine.yaml, seeds: 5:9}\nsettings: {gain: 2e-1, cap: 7}\n"
+    text = "job: dial\nminutes: 3\nseed: 1\ngate: {tree: mine.yaml, seeds: 5:9}\n"
+    text += "settings: {gain: 2e-1, cap: 7}\n"
     file.write_text(text, encoding="utf-8-sig", newline="\r\n")
     config = load_config(None, file, {"seed": 2}, {"cap": "9", "lessons.1": "0.6", "gate.set.sleep": "1"})
     assert (config.minutes, config.seed, config.start) == (3, 2, "none")

@@ -54,12 +54,8 @@ def evaluate(
         try:
             remaining = [turn for turn in turns if turn not in played]
             for turn, world, result in Schedule(trial, remaining, workers).results():
-                facts = {
-                    "team": turn.team,
-                    "models": versions(trial.teams[turn.team]),
-                    "world": world or "sim",
-                }
-                journal.append(Row(**msgspec.structs.asdict(result) | facts))
+                facts, models = msgspec.structs.asdict(result), versions(trial.teams[turn.team])
+                journal.append(Row(**facts, team=turn.team, models=models, world=world or "sim"))
                 if not result.world_fault:
                     played.add(turn)
                     successes += result.status == "success"

@@ -33,7 +33,7 @@ class Schedule:
         self._kit_id = secrets.token_hex(8)
         self._workers = workers
         self._waiting = deque(turns)
-        self._idle: deque[str | None] = deque(trial.worlds or [None] * workers.size)
+        self._idle: deque[str | None] = deque(trial.worlds) if trial.worlds else deque([None] * workers.size)
         self._running: dict[Future[Result | None], tuple[Turn, str | None]] = {}
         self._attempts: Counter[Turn] = Counter()
         self._faults: dict[str | None, int] = {}

@@ -11,7 +11,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import structlog
@@ -146,18 +146,15 @@ class Sweep:
                 yield standing, self._collect(future, self._run_folder(standing.config))
 
     def _collect(self, future: Future[Any], folder: Path) -> str | None:
-        crash: str | None
         try:
             answer = future.result()
         except self.workers.deaths:
             return "its worker process died"
-        if self.workers.share_files:
-            crash = answer
-        else:
-            crash, files = answer
+        if not self.workers.share_files:
+            answer, files = answer
             unpack(files, folder)
             Run(folder).drop_old_checkpoints()
-        return crash
+        return cast(str | None, answer)
 
     def _finish(self, state: SweepState, judge: Judge, store: Store) -> None:
         state.standings = ranked(state.standings)
