@@ -144,13 +144,15 @@ def test_a_site_past_the_limit_is_refused(world):
 def test_a_cut_in_mid_episode_loses_it_and_the_next_reset_works(game, world):
     world.reset(0, TASK)
     game.fail(b"<Step", after=2)
-    assert "closed the connection" in refusal(world.step, {"build": "place"}).message
+    assert "lost in mid-episode" in refusal(world.step, {"build": "place"}).message
     assert not world.reset(0, TASK).obs["grid"].any()
     assert world.step({"build": "forward"}).obs["pose"] == [0, 0, 1, 0]
 
 
-@pytest.mark.parametrize("at", [b"<MissionInit", b"<Peek", b"<Step"])
+@pytest.mark.parametrize("at", [b"<MissionInit", b"<Peek", b"<Step0></Step0"])
 def test_a_cut_in_mid_reset_is_retried(game, world, at):
+    world.reset(0, TASK)
+    game.mission.done = True
     fault = game.fail(at)
     assert world.reset(0, TASK).obs["pose"] == [0, 0, 0, 0]
     assert fault.struck.is_set()

@@ -84,13 +84,14 @@ class MalmoWorld(Bridge):
             )
         kit, model = _kit(task), BuildingWorld(PLACE_DEPTH)
         options = {key: value for key, value in task.options.items() if key != "materials"}
-        model.reset(seed, msgspec.structs.replace(task, options=options))
+        applied = model.reset(seed, msgspec.structs.replace(task, options=options)).task
         plot = model.plot
         cells = np.argwhere(plot.grid).tolist()
         standing = [(x, y, z, _placeable(plot.palette.names[plot.grid[x, y, z]])) for x, y, z in cells]
         mission = mission_xml(size, kit, standing, plot.pose[1], self.settings.ms_per_tick)
         player = self.start_episode(lambda: self._begin(Player(size, kit), mission))
-        self._model, self._kit, self._task = model, kit, msgspec.structs.replace(task, size=size)
+        self._model, self._kit = model, kit
+        self._task = msgspec.structs.replace(applied, options=task.options | applied.options)
         self._block, self._pitch = DEFAULT_BLOCK, 0
         self._follow_game(player)
         plot.changes.clear()
@@ -103,9 +104,10 @@ class MalmoWorld(Bridge):
         plot, player = self._model.plot, self._player
         if player is None:
             raise WorldError("lost", "no episode is under way")
-        block = action.get("block")
-        if isinstance(block, str) and _placeable(block) not in self._kit:
-            raise WorldError("unsupported", f"{block} is not among the task's `options.materials`")
+        if isinstance(block := action.get("block"), str):
+            if (item := _placeable(block)) not in self._kit:
+                raise WorldError("unsupported", f"{block} is not among the task's `options.materials`")
+            action = {**action, "block": item.modern_name}  # Without the states that it cannot be given.
         if _is_obstructed(action.get("build"), plot):
             action = {**action, "build": None}
         pose, grid, stock = plot.pose, plot.grid.copy(), copy(plot.stock)
