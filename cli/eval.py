@@ -114,7 +114,7 @@ def _print_summary(title: str, summary: Summary) -> None:
     tables: dict[tuple[str, ...], Sequence[Sequence[object]]] = {
         ("item", "reached", "median tick", "mean at the end"): items,
         ("detail", "mean"): [(key, f"{value:.4g}") for key, value in summary.mean_details.items()],
-        ("failed", "cause"): [(count, cause) for cause, count in summary.failures.items()],
+        ("failed", "cause"): [(count, cause) for cause, count in summary.causes.items()],
         ("world faults", "cause"): [(count, cause) for cause, count in summary.world_faults.items()],
     }
     for columns, rows in tables.items():

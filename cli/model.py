@@ -59,7 +59,9 @@ def publish(
     folder
         A folder with manifest.json and weights.safetensors.
     """
-    _load(plugins)
+    from agentd.trees.plugins import load_plugins  # Slow to import, and no other command here needs it.
+
+    load_plugins(plugins or [])
     package, store = Package.read(folder), Store()
     try:
         version = store.add(package, make_current=current)
@@ -69,7 +71,7 @@ def publish(
 
 
 @app.command
-def use(reference: str, /, *, plugins: Plugins = None, json: Json = False) -> None:
+def use(reference: str, /, *, json: Json = False) -> None:
     """Check a stored version and make it current. Running daemons switch to it.
 
     Parameters
@@ -77,7 +79,6 @@ def use(reference: str, /, *, plugins: Plugins = None, json: Json = False) -> No
     reference
         NAME@VERSION, such as survival@3 or survival@shipped.
     """
-    _load(plugins)
     (name, version), store = split_reference(reference), Store()
     store.use(name, version)
     _report(store, name, version, json)
@@ -94,12 +95,6 @@ def rollback(name: str, /, *, json: Json = False) -> None:
     """
     store = Store()
     _report(store, name, store.rollback(name), json)
-
-
-def _load(plugins: list[Path] | None) -> None:
-    from agentd.trees.plugins import load_plugins
-
-    load_plugins(plugins or [])
 
 
 def _note(entry: dict[str, Any]) -> str:

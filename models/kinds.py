@@ -32,6 +32,10 @@ def register_model(kind: ModelKind) -> None:
     _REGISTERED[kind.name] = kind
 
 
+def is_known(name: str) -> bool:
+    return name in _REGISTERED or name in BUILT_IN
+
+
 def kind_of(name: str) -> ModelKind:
     if name in _REGISTERED:
         return _REGISTERED[name]

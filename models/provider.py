@@ -87,7 +87,8 @@ class LiveModels(Models):
         super().__init__(store)
         self._offers: SimpleQueue[tuple[str, Loaded] | Change] = SimpleQueue()
         self._taken = threading.Event()
-        self._tried: dict[str, str | None] = {}
+        self._refused: dict[str, str | None] = {}
+        """The current version that was found bad, or None if the store cannot say which is current."""
         self._closed = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="model-watcher", daemon=True)
         self._watcher.start()
@@ -114,7 +115,7 @@ class LiveModels(Models):
 
     def _load_current(self, name: str) -> Loaded:
         """As while running, a bad current version leaves the one before it in charge."""
-        current = self._store.resolve(name)
+        self._store.resolve(name)
         refusals = []
         for version in reversed(self._store.history(name)):
             try:
@@ -122,9 +123,8 @@ class LiveModels(Models):
             except InputError as error:
                 refusals.append((version, error))
                 continue
-            for refusal in refusals:
-                self._refuse(name, *refusal)
-            self._tried[name] = current
+            if refusals:
+                self._refuse(name, *refusals[0])
             return loaded
         raise refusals[0][1]
 
@@ -138,12 +138,14 @@ class LiveModels(Models):
         version = None
         try:
             version = self._store.resolve(name)
-            if version not in (held.version, self._tried.get(name)):
+            if version == self._refused.get(name):
+                return
+            self._refused.pop(name, None)
+            if version != held.version:
                 self._offer(name, Loaded(version, self._store.load(name, version)))
-        except (InputError, OSError) as error:
-            if version != self._tried.get(name):
+        except (InputError, OSError, MemoryError) as error:
+            if (name, version) not in self._refused.items():
                 self._refuse(name, version, error)
-        self._tried[name] = version
 
     def _offer(self, name: str, loaded: Loaded) -> None:
         # One at a time, so that models do not pile up while the tick thread waits for a world.
@@ -153,4 +155,5 @@ class LiveModels(Models):
             self._taken.wait()
 
     def _refuse(self, name: str, version: str | None, error: Exception) -> None:
+        self._refused[name] = version
         self._offers.put(Change("model_refused", {"name": name, "version": version, "reason": str(error)}))

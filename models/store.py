@@ -17,6 +17,7 @@ from filelock import FileLock
 from agentd.base.errors import AgentdError, InputError, suggest
 from agentd.base.home import home
 from agentd.models.files import read_json, write_json
+from agentd.models.kinds import is_known
 from agentd.models.package import BadModel, Package, read_manifest
 
 SHIPPED = "shipped"
@@ -116,7 +117,7 @@ class Store:
 
     def use(self, name: str, version: str) -> None:
         """Check a stored version and make it current."""
-        self.load(name, version)
+        self._recheck(name, version)
         with self._locked(name):
             try:
                 history = self.history(name)
@@ -132,9 +133,16 @@ class Store:
             *earlier, current = self.history(name)
             if not earlier:
                 raise AgentdError(f"nothing was current before {name}@{current}")
-            self.read(name, earlier[-1]).tensors()
+            self._recheck(name, earlier[-1])
             self._set_history(name, earlier)
         return earlier[-1]
+
+    def _recheck(self, name: str, version: str) -> None:
+        """Without its plugin, the hash shows that a version is still what was checked when it was stored."""
+        if is_known(name):
+            self.load(name, version)
+        else:
+            self.read(name, version).tensors()
 
     def _folder(self, name: str) -> Path:
         if not _NAME.fullmatch(name):

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from agentd.base.errors import AgentdError, InputError, suggest
+from agentd.base.sockets import Endpoint
 from agentd.models.package import BadModel, Package
 from agentd.models.store import Store
 from agentd.runtime.events import Result
@@ -51,6 +52,8 @@ class Judge:
         try:
             self._spec = load_tree(self.gate.tree, self.gate.set)
             self._seeds = parse_seeds(self.gate.seeds)
+            if self.gate.world:
+                Endpoint.parse(self.gate.world)
             self._others = fixed_models(self._spec, [self.model], self.store)
         except InputError as error:
             raise InputError(f"the gate cannot be played: {error}") from error

@@ -1,11 +1,12 @@
 """Where episodes and training rounds run: this process, local processes or a Dask cluster."""
 
+import logging
 import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -117,6 +118,8 @@ def _cluster(address: str) -> Iterator[Workers]:
         from distributed import Client, KilledWorker
     except ImportError as error:
         raise InputError("--cluster needs Dask: install agentd[cluster]") from error
+    # Dask logs long tracebacks for the faults that are reported here in a line.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client: Any = Client(address, timeout=CLUSTER_TIMEOUT_S, set_as_default=False)
     except ValueError as error:
@@ -128,5 +131,11 @@ def _cluster(address: str) -> Iterator[Workers]:
             client.wait_for_workers(1, timeout=CLUSTER_TIMEOUT_S)
         except TimeoutError as error:
             raise UnreachableError(f"the Dask scheduler at {address} has no workers") from error
-        threads = sum(client.nthreads().values())
-        yield Workers(client.get_executor(pure=False), threads, (KilledWorker,), share_files=False)
+        # Twice the threads, so that none idles while an answer travels.
+        size = 2 * sum(client.nthreads().values())
+        try:
+            yield Workers(client.get_executor(pure=False), size, (KilledWorker,), share_files=False)
+        except Exception as error:
+            if isinstance(error, CancelledError) or client.status != "running":
+                raise UnreachableError(f"lost the Dask scheduler at {address}") from error
+            raise

@@ -69,6 +69,16 @@ def test_a_start_with_a_bad_current_version_uses_the_one_before(live, home):
         Models().require(["dial"], {})
 
 
+def test_a_tree_prepared_before_a_swap_does_not_bring_the_old_version_back_for_good(live):
+    publish_dial(1)
+    live.require(["dial"], {})
+    prepared = live.prepare(["dial"], {})
+    publish_dial(2)
+    wait_for(live.swap)
+    live.adopt(prepared)
+    assert wait_for(live.swap)[0].facts["version"] == "2"
+
+
 def test_a_pin_holds_until_a_tree_without_it_is_loaded(live):
     register_model(ModelKind("other", lambda tensors, _: tensors["w"], lambda model: model))
     publish("other", {"w": np.ones(1)})

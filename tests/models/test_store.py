@@ -155,8 +155,8 @@ def test_the_model_commands(tmp_path):
     assert "--plugin" in agentd("model", "publish", copy, status=2).stderr
     assert agentd_json("model", "publish", copy, *WITH_DIAL)["version"] == "2"
     assert agentd_json("model", "rollback", "dial")["version"] == "1"
-    assert agentd("model", "use", "dial@2", *WITH_DIAL).stdout == "dial@2 is current\n"
-    assert "its latest are 1, 2" in agentd("model", "use", "dial@3", *WITH_DIAL, status=2).stderr
+    assert agentd("model", "use", "dial@2").stdout == "dial@2 is current\n"
+    assert "its latest are 1, 2" in agentd("model", "use", "dial@3", status=2).stderr
 
     (Path(first["path"]) / "manifest.json").unlink()
     assert "damaged" in agentd("model", "list").stdout

@@ -101,6 +101,14 @@ def test_bad_options_are_refused(options, message):
     assert message in agentd(*EVAL, *options, status=2).stderr
 
 
+def test_a_death_is_put_down_to_the_leaf_that_was_running(tmp_path):
+    tree = tmp_path / "fatal.yaml"
+    tree.write_text("tree: [{wait: 2}, {act: {sneak: 1, ticks: 5}, name: Creep}]")
+    with served(RisingWorld()) as world:
+        report = agentd_json("eval", "--tree", tree, "--seeds", "0:2", "--world", world)
+    assert (report["failures"], report["causes"]) == ({"died": 2}, {"died, during Creep": 2})
+
+
 def test_episodes_can_be_recorded_as_demonstrations(tmp_path):
     tree = tmp_path / "attack.yaml"
     tree.write_text("tree: {act: {attack: 1, ticks: 5}}")

@@ -13,8 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from agentd.models.package import BadModel
 from agentd.models.provider import Loaded, Models
-from agentd.runtime.events import Observer, Result
+from agentd.runtime.events import Event, Observer, Result, Ticked
 from agentd.runtime.loop import play
+from agentd.training.evaluation.summary import DURING
 from agentd.training.evaluation.trial import Entrant, Team
 from agentd.training.records import plain_data
 from agentd.training.workers import load_carried
@@ -66,8 +67,16 @@ class _Player:
             return self._play_in(world, team, seed)
 
     def _play_in(self, world: World, team: int, seed: int) -> Result:
-        result = play(self._spec, world, seed, self._teams[team], self._recorders(team))
-        return msgspec.structs.replace(result, seed=seed, details=plain_data(result.details))
+        ending: dict[str, str] = {}
+
+        def note_interrupted_leaf(event: Event) -> None:
+            if isinstance(event, Ticked) and event.state.done:
+                halted = [node for node, status, _ in event.changes if status == "halted"]
+                ending.update({DURING: self._spec.nodes[max(halted)].name} if halted else {})
+
+        observers = [note_interrupted_leaf, *self._recorders(team)]
+        result = play(self._spec, world, seed, self._teams[team], observers)
+        return msgspec.structs.replace(result, seed=seed, details=plain_data(result.details) | ending)
 
     @cached_property
     def _simulator(self) -> World:

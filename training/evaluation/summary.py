@@ -13,6 +13,8 @@ from agentd.runtime.events import Result
 
 Z = 1.959964
 RESAMPLES = 2000
+DURING = "ended_during"
+"""The detail that names the leaf that was running when the world ended an episode."""
 
 
 class Estimate(msgspec.Struct):
@@ -47,6 +49,8 @@ class Summary(msgspec.Struct, kw_only=True):
     median_ticks: float | None
     """Of the successful episodes."""
     failures: dict[str, int]
+    causes: dict[str, int]
+    """The same failures, split by what the agent was doing when the world ended the episode."""
     world_faults: dict[str, int]
     reached: dict[str, Reached]
     mean_inventory: dict[str, float]
@@ -57,6 +61,7 @@ class Summary(msgspec.Struct, kw_only=True):
 def summarise(models: Mapping[str, str], results: Sequence[Result]) -> Summary:
     played = [result for result in results if not result.world_fault]
     solved = [result.ticks for result in played if result.status == "success"]
+    failed = [result for result in played if result.status == "failure"]
     reached = {
         item: Reached(len(ticks) / len(played), median(ticks))
         for item, ticks in _gather(result.reached for result in played).items()
@@ -68,8 +73,9 @@ def summarise(models: Mapping[str, str], results: Sequence[Result]) -> Summary:
         successes=len(solved),
         success_rate=wilson(len(solved), len(played)),
         median_ticks=median(solved) if solved else None,
-        failures=_causes(result.reason for result in played if result.status == "failure"),
-        world_faults=_causes(result.reason for result in results if result.world_fault),
+        failures=_count(result.reason for result in failed),
+        causes=_count(map(_cause, failed)),
+        world_faults=_count(result.reason for result in results if result.world_fault),
         reached=dict(sorted(reached.items(), key=lambda entry: (entry[1].median_tick, entry[0]))),
         mean_inventory={
             item: sum(counts) / len(played) for item, counts in inventories.items() if any(counts)
@@ -130,7 +136,11 @@ def _gather(entries: Iterable[Mapping[str, object]]) -> dict[str, list[float]]:
     return dict(sorted(numbers.items()))
 
 
-def _causes(reasons: Iterable[str]) -> dict[str, int]:
+def _cause(result: Result) -> str:
+    return f"{result.reason}, during {result.details[DURING]}" if DURING in result.details else result.reason
+
+
+def _count(reasons: Iterable[str]) -> dict[str, int]:
     """Most common first. Reasons that differ only in their numbers are one cause, with N for those."""
     alike = defaultdict(list)
     for reason in reasons:
