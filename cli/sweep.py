@@ -10,6 +10,7 @@ from agentd.cli.options import Flag, Json, Plugins, parse_assignments
 from agentd.cli.output import print_json, print_table, print_text
 from agentd.cli.progress import Bar
 from agentd.training.sweep.configs import load_field
+from agentd.training.sweep.standings import Standing
 from agentd.training.sweep.sweep import Sweep, folder_for
 from agentd.training.workers import carry_plugins, cores, open_workers
 
@@ -77,20 +78,18 @@ def sweep(
             published = {"version": outcome.version, "published": outcome.published, "reason": outcome.reason}
         print_json({"model": field.model, **published, "ranking": state.standings, "out": out})
         return int(all_broken)
-    rows = (
-        (
-            rank,
-            one.config,
-            "" if one.score is None else f"{one.score:.3g}",
-            one.lessons,
-            one.rounds,
-            f"{one.minutes:.1f}",
-            one.status,
-            one.reason,
-        )
-        for rank, one in enumerate(state.standings, 1)
-    )
-    print_table(("rank", "config", field.gate.measure, "lessons", "rounds", "minutes", "status", "why"), rows)
+    _print_ranking(state.standings, field.gate.measure)
     print_text(f"Ranking, metrics and plots: {out}")
     print_text(outcome or f"Nothing was published: {reason}")
     return int(all_broken)
+
+
+def _print_ranking(standings: list[Standing], measure: str) -> None:
+    rows = []
+    for rank, one in enumerate(standings, 1):
+        score = "" if one.score is None else f"{one.score:.3g}"
+        rows.append((rank, one.config, score, one.lessons, one.rounds, f"{one.minutes:.1f}", one.status))
+    print_table(("rank", "config", measure, "lessons", "rounds", "minutes", "status"), rows)
+    for one in standings:
+        if one.reason:
+            print_text(f"{one.config}: {one.reason}")
