@@ -1,5 +1,6 @@
 """ZeroMQ endpoints that are checked, protected by CURVE where asked, and never taken from their owner."""
 
+import errno
 import fcntl
 import ipaddress
 import os
@@ -53,6 +54,17 @@ class Endpoint:
         with suppress(ValueError):
             return ipaddress.ip_address(self.host.strip("[]")).is_loopback
         return self.path is not None or self.host == "localhost"
+
+    def is_dead_socket(self) -> bool:
+        """Whether this is an ipc path on which nothing listens."""
+        if not (self.path and self.path.exists()):
+            return self.path is not None
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.setblocking(False)
+            return probe.connect_ex(self.address().removeprefix("ipc://")) in (
+                errno.ENOENT,
+                errno.ECONNREFUSED,
+            )
 
     def address(self) -> str:
         """The endpoint as libzmq takes it."""
@@ -146,10 +158,8 @@ def _owning(path: Path) -> Iterator[None]:
     if path.exists() and not path.is_socket():
         raise InputError(f"cannot listen on ipc://{path}: it exists and is not a socket")
     with locked(path.with_name(f"{path.name}.lock")):
-        with socket.socket(socket.AF_UNIX) as probe:
-            probe.settimeout(1)
-            if probe.connect_ex(Endpoint(path=path).address().removeprefix("ipc://")) == 0:
-                raise Taken(f"another process is using {path}")
+        if not Endpoint(path=path).is_dead_socket():
+            raise Taken(f"another process is using {path}")
         try:
             yield
         finally:

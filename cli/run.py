@@ -60,7 +60,7 @@ def run(
     world
         The endpoint of a world. Without it, the simulator is started as a child process.
     world_keys
-        The folder of keys for that world. Beyond loopback, by default `keys` in AGENTD_HOME.
+        The folder of keys for that world. Beyond loopback, by default that of --keys.
     world_timeout
         Seconds to keep trying a world that is at fault.
     fresh
@@ -95,7 +95,7 @@ def run(
         print_json(result)
     else:
         _print_result(result)
-    return 0 if result.status == "success" or daemon.was_stopped else 1
+    return int(result.status != "success") if daemon.stop_status is None else daemon.stop_status
 
 
 def _print_result(result: Result) -> None:

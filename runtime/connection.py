@@ -7,12 +7,13 @@ from pathlib import Path
 
 import structlog
 
+from agentd.base.sockets import Endpoint
 from agentd.runtime.settings import Settings
 from agentd.runtime.simulator import COMPILING, SimulatorProcess
 from agentd.worlds.wire.client import RemoteWorld
 from agentd.worlds.wire.link import Delay
 
-EXPLAIN_AFTER_S = 3.0
+EXPLAIN_AFTER_S = 2.0
 
 log = structlog.get_logger()
 
@@ -31,7 +32,7 @@ class Connection:
         self.delay: Delay | None = None
         self._simulator, self._waiting, self._faulted = simulator, waiting, faulted
         self._first_try: float | None = time.monotonic()
-        keys = Path(settings.world_keys) if settings.world_keys and not simulator else None
+        keys = None if simulator else _world_keys(settings)
         patience_s = math.inf if simulator else _patience_s(settings)
         self.world = RemoteWorld(self.endpoint, keys, patience_s=patience_s, waiting=self._late)
 
@@ -41,8 +42,6 @@ class Connection:
 
     def report(self, delay: Delay) -> None:
         was_faulty = self.reason("fault")
-        if delay.kind == "busy" and delay != self.delay:
-            log.info("waiting", reason=delay.reason)
         self.delay = delay
         if delay.kind == "fault" and not was_faulty:
             self._faulted(delay.reason)
@@ -63,6 +62,12 @@ class Connection:
         if delay:
             self.report(delay)
         self._waiting()
+
+
+def _world_keys(settings: Settings) -> Path | None:
+    is_local = Endpoint.parse(str(settings.world)).is_local
+    folder = settings.world_keys or (None if is_local else settings.keys)
+    return Path(folder) if folder else None
 
 
 def _patience_s(settings: Settings) -> float | None:

@@ -35,7 +35,8 @@ CHORES_EVERY_S = 0.1
 IDLE_S = 0.02
 SLOW_REPLY_S = 0.3
 MAX_LOSSES = 10
-PREPARING = "the tree's models and skills are being compiled, which only the first run has to wait for"
+PREPARING = "preparing the tree; the first run on a machine has to compile its models"
+THINKING = "a skill is working on this tick; the first run on a machine has to compile it"
 
 log = structlog.get_logger()
 
@@ -68,7 +69,8 @@ class Daemon:
         self.notifier = Notifier()
         self.capabilities: Capabilities | None = None
         self.blackboard: dict[str, Any] = {}
-        self.was_stopped = False
+        self.stop_status: int | None = None
+        """The exit status that was asked for with `stop`."""
         self.phase: Literal["pick up", "reset", "go on", "play", "wait", "exit"] = "pick up"
         """The first three begin an episode: the bookmarked one, a new one, or the one that a tree left."""
         self._settings, self._around, self._spec, self._seed = settings, around, spec, settings.seed
@@ -100,8 +102,12 @@ class Daemon:
             status="failure", reason="stopped", seed=self._seed, ticks=0, inventory={}
         )
 
-    def stop(self) -> None:
-        self.was_stopped = True
+    def stop(self, exit_status: int = 0) -> None:
+        self.stop_status = exit_status
+
+    @property
+    def was_stopped(self) -> bool:
+        return self.stop_status is not None
 
     def later(self, work: Callable[[], None]) -> None:
         """Have the tick thread do `work` between two ticks. Safe in a signal handler."""
@@ -126,7 +132,7 @@ class Daemon:
             steps_left=self.pace.steps_left,
             resetting=self._is_beginning(),
             rate=self.pace.rate,
-            busy=self._line.reason("busy"),
+            busy=self._line.reason("busy") or (THINKING if self._is_thinking() else None),
             fault=fault,
             result=self._result,
             name=around.name,
@@ -188,6 +194,9 @@ class Daemon:
     def _is_beginning(self) -> bool:
         return self.phase in ("pick up", "reset", "go on")
 
+    def _is_thinking(self) -> bool:
+        return self.phase == "play" and time.monotonic() - self._chores_due > EXPLAIN_AFTER_S
+
     def _tick(self, episode: Episode, now: float) -> None:
         episode.tick()
         self.pace.ticked(now)
@@ -222,6 +231,7 @@ class Daemon:
         )
         episode.agent.blackboard = self.blackboard
         self._episode, self._seed, self._episodes = episode, state.seed, self._episodes + 1
+        self._do_chores(time.monotonic())
         self.phase = "play"
 
     def _make_plan(self) -> Plan:

@@ -22,7 +22,7 @@ from agentd.runtime.control.server import ControlServer
 from agentd.runtime.control.stream import EventStream
 from agentd.runtime.daemon import Daemon, Surroundings
 from agentd.runtime.events import Observer
-from agentd.runtime.narrator import Narrator
+from agentd.runtime.narrator import Narrator, explaining_waits
 from agentd.runtime.replay.recorder import Recorder
 from agentd.runtime.settings import Settings
 from agentd.runtime.simulator import SimulatorProcess
@@ -70,6 +70,7 @@ def launched(settings: Settings) -> Iterator[Daemon]:
         steering = Steering(daemon, read_tree)
         _handle_signals(daemon, steering)
         stack.enter_context(closing(ControlServer(control, daemon.status, steering.submit)))
+        stack.enter_context(explaining_waits(daemon.status))
         yield daemon
 
 
@@ -116,6 +117,6 @@ def _open_viewer(stack: ExitStack, port: int, observers: list[Observer]) -> str:
 
 def _handle_signals(daemon: Daemon, steering: Steering) -> None:
     signal.signal(signal.SIGTERM, lambda *_: daemon.stop())
-    signal.signal(signal.SIGINT, lambda *_: daemon.stop())
+    signal.signal(signal.SIGINT, lambda *_: daemon.stop(exit_status=128 + signal.SIGINT))
     signal.signal(signal.SIGHUP, lambda *_: steering.reload())
     enforce_exit(EXIT_GRACE_S)

@@ -1,7 +1,12 @@
 """Tells the story of a run in log lines."""
 
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 import structlog
 
+from agentd.runtime.control.messages import Status
 from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event, Noted, Ticked, TreeLoaded
 
 log = structlog.get_logger()
@@ -33,3 +38,22 @@ class Narrator:
                 log.warning(event.kind.replace("_", " "), **facts | {"tick": event.tick})
             case EpisodeEnded(result=result):
                 log.info("episode ended", status=result.status, reason=result.reason, ticks=result.ticks)
+
+
+@contextmanager
+def explaining_waits(status: Callable[[], Status]) -> Iterator[None]:
+    """Say what the daemon is waiting for. A thread does it, since the tick thread may be what is busy."""
+    done = threading.Event()
+
+    def watch() -> None:
+        told = None
+        while not done.wait(0.25):
+            if (reason := status().busy) and reason != told:
+                log.info("waiting", reason=reason)
+            told = reason
+
+    threading.Thread(target=watch, name="explainer", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

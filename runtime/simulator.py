@@ -15,7 +15,7 @@ from agentd.base.service import enforce_exit
 from agentd.worlds.protocol import Task
 from agentd.worlds.wire.server import serve
 
-COMPILING = "the simulator is being compiled for this machine, which only the first run has to wait for"
+COMPILING = "starting the simulator; the first run on a machine has to compile it"
 HUNG_AFTER_S = 30.0
 MAX_FAILED_STARTS = 3
 

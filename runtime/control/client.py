@@ -1,9 +1,10 @@
 """Steers a daemon from Python."""
 
 import itertools
+import math
 import time
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 CONNECT_S = 3.0
 LOAD_S = 300.0
 RESET_WAIT_S = 1.5
+STOP_WAIT_S = 3.0
 POLL_S = 0.01
 
 
@@ -65,13 +67,7 @@ class Client:
     def step(self, ticks: int = 1, *, wait: bool = True) -> Status:
         """Play `ticks` more and pause. Waits for them, unless the world is at fault."""
         status = self._status_after(messages.Step(ticks))
-        while wait and status.steps_left and not status.fault:
-            time.sleep(POLL_S)
-            try:
-                status = self.status()
-            except UnreachableError:
-                break  # The tree has ended within those ticks, and the daemon with it.
-        return status
+        return self._follow(status, lambda now: now.steps_left > 0, math.inf) if wait else status
 
     def set_rate(self, ticks_per_s: float) -> Status:
         """0 means as fast as possible."""
@@ -95,7 +91,11 @@ class Client:
         return self._after_reset(self._status_after(messages.Reset(seed)))
 
     def stop(self) -> Status:
-        return self._status_after(messages.Stop())
+        """Returns once the daemon has let go of its socket."""
+        status, deadline = self._status_after(messages.Stop()), time.monotonic() + STOP_WAIT_S
+        while self._is_connected() and time.monotonic() < deadline:
+            time.sleep(POLL_S)
+        return status
 
     def events(self, *topics: str) -> Iterator[dict[str, Any]]:
         """The published events of these topics, or of all, until the daemon has gone."""
@@ -118,14 +118,18 @@ class Client:
             self._socket.close()
             self._socket = None
 
+    def _is_connected(self) -> bool:
+        return bool(self._socket and self._socket.poll(0, zmq.POLLOUT))
+
     def _after_reset(self, status: Status) -> Status:
-        deadline = time.monotonic() + RESET_WAIT_S
-        while status.resetting and not status.fault and time.monotonic() < deadline:
-            time.sleep(POLL_S)
-            try:
+        return self._follow(status, lambda now: now.resetting, RESET_WAIT_S)
+
+    def _follow(self, status: Status, is_under_way: Callable[[Status], bool], at_most_s: float) -> Status:
+        deadline = time.monotonic() + at_most_s
+        with suppress(UnreachableError):  # The tree may end meanwhile, and the daemon with it.
+            while is_under_way(status) and not status.fault and time.monotonic() < deadline:
+                time.sleep(POLL_S)
                 status = self.status()
-            except UnreachableError:
-                break
         return status
 
     def _status_after(self, command: Command, timeout_s: float = 0.0) -> Status:
@@ -159,8 +163,8 @@ class Client:
             raise InputError(f"the command cannot be sent: {error}") from error
         if len(body) > MAX_MESSAGE_BYTES:
             raise InputError(f"a command may hold at most {MAX_MESSAGE_BYTES >> 20} MiB")
-        if self._endpoint.path and not self._endpoint.path.is_socket():
-            raise UnreachableError(f"no daemon listens at {self._endpoint}{_others(self._endpoint.path)}")
+        if not self._is_connected() and self._endpoint.is_dead_socket():
+            raise UnreachableError(f"no daemon listens at {self._endpoint}{_other_names()}")
         self._socket = self._socket or self._connect(zmq.DEALER, self._endpoint)
         try:
             self._socket.send_multipart([b"", body])
@@ -183,6 +187,7 @@ class Client:
         return KeyFolder.at(self._keys)
 
 
-def _others(socket_path: Path) -> str:
-    names = sorted(path.stem for path in socket_path.parent.glob("*.control"))
+def _other_names() -> str:
+    sockets = messages.run_file(DEFAULT_NAME, "control").parent.glob("*.control")
+    names = sorted(path.stem for path in sockets if not Endpoint(path=path).is_dead_socket())
     return f"; names in use: {', '.join(names)}" if names else ""

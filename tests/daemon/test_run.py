@@ -137,7 +137,7 @@ def test_the_simulator_is_a_child_that_is_restarted_and_never_outlives_the_daemo
         status_when(client, lambda status: status.episodes == 2 and status.tick)
     (child,) = psutil.Process(daemon.pid).children()
     daemon.send_signal(ending)
-    daemon.wait(60)
+    assert daemon.wait(60) == (130 if ending == signal.SIGINT else -ending)
     wait_for(lambda: not is_alive(child))
     assert "episode started" in [json.loads(line)["event"] for line in daemon.said.splitlines()]
 
@@ -152,9 +152,10 @@ def test_sigterm_ends_a_daemon_whose_skill_never_returns(processes, endpoint, tm
     plugin = tmp_path / "nodes.py"
     plugin.write_text(
         "import time\nfrom agentd.skills.registry import skill\n"
-        "@skill()\ndef stuck(agent):\n    yield {}\n    time.sleep(1000)\n"
+        "@skill()\ndef frozen(agent):\n    yield {}\n    time.sleep(1000)\n"
     )
-    daemon = processes.daemon("tree: stuck", "--world", endpoint, "--plugin", plugin)
-    status_when(processes.client(), lambda status: status.tick == 1)
+    daemon = processes.daemon("tree: frozen", "--world", endpoint, "--plugin", plugin)
+    wait_for(lambda: "a skill is working on this tick" in daemon.said)
+    assert processes.client().status().tick == 1
     daemon.terminate()
     assert daemon.wait(60) == 128 + signal.SIGTERM
