@@ -76,7 +76,9 @@ class Value:
     def describe(self) -> str:
         if isinstance(self.data, dict | list):
             return "a mapping" if isinstance(self.data, dict) else f"a list of {len(self.data)}"
-        return "nothing" if self.data is None else repr(self.text or self.data)[:80]
+        if self.data is None:
+            return "nothing"
+        return (repr(self.data) if isinstance(self.data, str) else self.text or str(self.data))[:80]
 
     def error(self, message: str) -> LocatedError:
         return error_at(self.place, message)

@@ -46,7 +46,12 @@ def takes_mapping(kind: Any) -> bool:
 
 def describe_type(kind: Any) -> str:
     """A type in a user's words."""
-    kind = getattr(kind, "__supertype__", kind)
+    if hasattr(kind, "__supertype__"):
+        return (
+            f"the name of any {kind.__name__.lower()}"
+            if _shape(kind).choices
+            else describe_type(kind.__supertype__)
+        )
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is Annotated:
         metas = [meta for meta in arguments[1:] if isinstance(meta, msgspec.Meta)]

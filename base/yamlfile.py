@@ -3,6 +3,7 @@
 Scalars follow YAML 1.2: `no` and `12:30` are text, and `1e-4` is a number. Keys are always text.
 """
 
+import math
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -21,7 +22,7 @@ MAX_VALUES = 1_000_000
 
 _CONSTANTS: dict[str, Scalar] = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?[0-9][0-9_]{0,17}(?<!_)")
-_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _HINTS = {
     "cannot start any token": "indent with spaces, not tabs, and quote text that starts with @, % or `",
     "tab character": "indent with spaces, not tabs",
@@ -29,6 +30,7 @@ _HINTS = {
     "or quote text that holds ': '",
     "expected ':'": "put a colon and a space after the key",
     "expected ','": "close the bracket, or put a comma between entries",
+    "nesting depth": "flatten it",
     "end of stream": "close the quotation",
 }
 
@@ -160,7 +162,7 @@ def _scalar(text: str) -> Scalar:
         return _CONSTANTS[text.lower()]
     if _INTEGER.fullmatch(text):
         return int(text.replace("_", ""))
-    return float(text) if len(text) < 100 and _FLOAT.fullmatch(text) else text
+    return float(text) if _FLOAT.fullmatch(text) and math.isfinite(float(text)) else text
 
 
 def _place(file: str, mark: Any) -> Place:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Annotated, BinaryIO, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
 from cyclopts import App, Parameter, validators
 
@@ -117,8 +117,8 @@ def view(
     opened = Log(find_log(log))
     first, last = window_for_page(opened, first, last)
     out = out or Path(f"{opened.path.stem}.html")
-    with _written(out, opened) as file:
-        file.write(page_of(opened, first, last))
+    with _written(out, opened) as draft:
+        draft.write_bytes(page_of(opened, first, last))
     _say_written(out, opened, first, last, json)
 
 
@@ -128,13 +128,13 @@ def export_log(
     /,
     out: Out = None,
     *,
-    kind: Annotated[Literal["gif", "mp4", "png", "jsonl"] | None, Parameter(name="--format")] = None,
+    kind: Annotated[Literal["gif", "mp4", "png", "jsonl", "schem"] | None, Parameter(name="--format")] = None,
     first: From = None,
     last: To = None,
     speed: float | None = None,
     json: Json = False,
 ) -> None:
-    """Write the log as a GIF, an MP4, a PNG of its last tick, or JSON Lines.
+    """Write the log as a GIF, an MP4 or JSON Lines, or its last tick as a PNG or a .schem of the site.
 
     Parameters
     ----------
@@ -148,30 +148,27 @@ def export_log(
     opened = Log(find_log(log))
     first, last = opened.window(first, last)
     out = out or Path(f"{opened.path.stem}.{kind or 'gif'}")
-    with _written(out, opened) as file:
-        export(opened, file, kind or format_of(out), first, last, speed)
+    with _written(out, opened) as draft:
+        export(opened, draft, kind or format_of(out), first, last, speed)
     _say_written(out, opened, first, last, json)
 
 
 @contextmanager
-def _written(path: Path, log: Log) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is whole."""
+def _written(path: Path, log: Log) -> Iterator[Path]:
+    """A path whose file takes the place of `path` only once it is whole."""
     if path.resolve() == log.path.resolve() or path.suffix == ".mcap":
         raise InputError(f"{path} is a log's name; choose another for --out")
-    in_place = path.exists() and not path.is_file()  # A pipe or a device.
-    draft = path if in_place else path.with_name(f".{path.name}.part")
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: --out takes a file's name in a folder that exists")
+    if path.is_symlink() or (path.exists() and not path.is_file()):  # Such as /dev/stdout, or a pipe.
+        yield path
+        return
+    draft = path.with_name(f".{path.name}.part")
     try:
-        file = draft.open("wb")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
-    try:
-        with file:
-            yield file
-        if not in_place:
-            draft.replace(path)
+        yield draft
+        draft.replace(path)
     finally:
-        if not in_place:
-            draft.unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)
 
 
 def _say_written(path: Path, log: Log, first: int, last: int, json: bool) -> None:
@@ -180,5 +177,5 @@ def _say_written(path: Path, log: Log, first: int, last: int, json: bool) -> Non
         return
     if (first, last) != (log.first, log.last):
         print(f"ticks {first:,} to {last:,} of {log.last:,}; --from and --to choose others", file=sys.stderr)
-    if path.is_file():
+    if path.is_file() and not path.is_symlink():
         print_text(path.absolute())

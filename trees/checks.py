@@ -15,6 +15,8 @@ from agentd.trees.plugins import leaves
 from agentd.trees.spec import MAX_DEPTH, MAX_NODES, VERSION, NodeSpec, TreeSpec, children_of
 from agentd.worlds.protocol import Capabilities, Task
 
+TOO_DEEP = f"the tree is more than {MAX_DEPTH} nodes deep here; flatten it"
+
 
 def spec_from_data(data: Any) -> TreeSpec:
     """Check a tree that was resolved elsewhere. It reads no file."""
@@ -39,7 +41,7 @@ def check_structure(nodes: Sequence[NodeSpec]) -> None:
         if not (0 < node.depth <= nodes[number - 1].depth + 1 if number else node.depth == 0):
             raise error_at(node.source, f"node {number} has no parent at depth {node.depth - 1}")
         if node.depth > MAX_DEPTH:
-            raise error_at(node.source, f"the tree is more than {MAX_DEPTH} nodes deep here; flatten it")
+            raise error_at(node.source, TOO_DEEP)
     children = children_of(nodes)
     actor: list[NodeSpec | None] = [None] * len(nodes)
     not_a_test: list[NodeSpec | None] = [None] * len(nodes)
@@ -85,12 +87,12 @@ def task_for(spec: TreeSpec, world: Capabilities) -> Task:
             f"the tree {spec.name!r} needs the task {task.name!r}, "
             f"and the world {world.name!r} has only: {', '.join(world.tasks)}"
         )
-    offered = {*world.observations, *world.actions}
+    offered = {*world.observations, *world.actions} - set(world.task_lacks.get(task.name, ()))
     calls = calls_of(spec)
     for number, (leaf, arguments) in calls.items():
         if lacking := sorted(set(_names(leaf.needs, arguments)) - offered):
             message = f"{leaf.name} needs {', '.join(lacking)}, which the world {world.name!r} lacks"
-            raise error_at(spec.nodes[number].source, message)
+            raise error_at(spec.nodes[number].source, f"{message} in the task {task.name!r}")
     for leaf, arguments in calls.values():
         if leaf.prepare:
             task = leaf.prepare(world, task, **arguments)

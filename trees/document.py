@@ -21,8 +21,8 @@ KEYS = ("version", "name", "about", "params", "task", "models", "tree")
 
 @dataclass(frozen=True)
 class Document:
-    name: str
-    about: str
+    name: Value
+    about: Value
     params: dict[str, Value]
     task: Value
     models: Value
@@ -47,13 +47,17 @@ def read_document(path: Path) -> Document:
             f"'params' maps each name to its default, as in {{logs: 3}}; got {params.describe()}"
         )
     return Document(
-        name=convert(entries["name"], str | None, "name") or path.stem,
-        about=convert(entries["about"], str | None, "about") or "",
+        name=entries["name"],
+        about=entries["about"],
         params=params.data or {},
         task=entries["task"],
         models=entries["models"],
         tree=entries["tree"],
     )
+
+
+def read_text(value: Value) -> str:
+    return "" if value.data is None else convert(value, str)
 
 
 def read_task(value: Value, overrides: Mapping[str, Value]) -> Task:
@@ -74,7 +78,9 @@ def read_task(value: Value, overrides: Mapping[str, Value]) -> Task:
 
 
 def read_pins(value: Value) -> dict[str, str]:
-    pins: dict[str, str | None] = convert(value, dict[str, str | None] | None, "models") or {}
+    if value.data is None:
+        return {}
+    pins = convert(value, dict[str, str | None], "models")
     for name, pin in value.data.items() if isinstance(value.data, dict) else ():
         used = (leaf.models for leaf in leaves().values() if not callable(leaf.models))
         known = {*BUILT_IN, *(model for models in used for model in models)}

@@ -29,6 +29,11 @@ class Row(msgspec.Struct):
     def title(self) -> str:
         return self.name or self.label
 
+    @property
+    def guards(self) -> list[int]:
+        """The conditions of its `if`."""
+        return [each.condition for each in self.modifiers if each.type == "if" and each.condition]
+
     def __str__(self) -> str:
         head = f"{self.name}: {self.label}" if self.name else self.label
         return "  " * self.depth + head + "".join(f" [{modifier.label}]" for modifier in self.modifiers)

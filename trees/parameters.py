@@ -3,7 +3,8 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from difflib import get_close_matches
+from functools import cache, lru_cache
 from typing import Any, get_args, get_type_hints
 
 import msgspec
@@ -62,9 +63,15 @@ def name_arguments(value: Value, parameters: Mapping[str, Parameter], node: str)
     named_in_full = first in value.data and isinstance(value.data[first].data, dict)
     if named_in_full or not takes_mapping(parameters[first].kind):
         return value.data
-    entries = {key: item for key, item in value.data.items() if key not in others}
-    given = {key: item for key, item in value.data.items() if key in others}
+    # A slip in a parameter's name is reported as that, not as a wrong key of the first parameter.
+    given = {key: item for key, item in value.data.items() if _resembles(key, tuple(others))}
+    entries = {key: item for key, item in value.data.items() if key not in given}
     return {first: Value(entries, value.place)} | given
+
+
+@lru_cache(maxsize=1024)
+def _resembles(word: str, names: tuple[str, ...]) -> bool:
+    return bool(get_close_matches(word, names, cutoff=0.88))
 
 
 def check_arguments(

@@ -24,6 +24,10 @@ ENTRY_POINTS = "agentd.plugins"
 # `agentd check` imports these, so they leave numba and the models until they run.
 BUILT_IN = [
     "agentd.skills.basic",
+    "agentd.skills.survival.search",
+    "agentd.skills.survival.chop",
+    "agentd.skills.survival.craft",
+    "agentd.skills.survival.mine",
     "agentd.skills.building.nodes",
 ]
 

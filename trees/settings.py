@@ -1,12 +1,12 @@
 """A tree file's own parameters: their defaults, `--set`, and the `$name` references to them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from agentd.base.errors import suggest
-from agentd.base.located import LocatedError, Place, Problem, Value, error_at
+from agentd.base.located import LocatedError, Place, Value, error_at
 from agentd.base.yamlfile import MAX_VALUES, parse_option
 
 MAX_TEXT = 10_000
@@ -58,27 +58,20 @@ def resolve(
 class Substitution:
     """Puts values in place of `$name`. One serves a whole tree, so that subtrees cannot multiply a value."""
 
-    def __init__(self) -> None:
+    def __init__(self, note: Callable[[LocatedError], None]) -> None:
         self._values = 0
-        self._problems: list[Problem] = []
-
-    def __call__(self, value: Value, params: Mapping[str, Value]) -> Value:
-        self._problems = []
-        result = self._visit(value, params)
-        if self._problems:
-            raise LocatedError(self._problems)
-        return result
+        self._note = note
 
     @property
     def exhausted(self) -> bool:
         return self._values > MAX_VALUES
 
-    def _visit(self, value: Value, params: Mapping[str, Value]) -> Value:
+    def __call__(self, value: Value, params: Mapping[str, Value]) -> Value:
         before, data = self._values, value.data
         if isinstance(data, str) and "$" in data:
             value = self._referred(data, value, params)
         elif isinstance(data, list):
-            value = Value([self._visit(item, params) for item in data], value.place, None, value.key_place)
+            value = Value([self(item, params) for item in data], value.place, None, value.key_place)
         elif isinstance(data, dict):
             value = Value(self._entries(data, params), value.place, None, value.key_place)
         self._values += value.size
@@ -93,8 +86,8 @@ class Substitution:
         for key, item in data.items():
             name = self._text(key, item.key_place or item.place, params) if "$" in key else key
             if name in entries:
-                self._problems += item.key_error(f"duplicate key {name!r}; keep one of them").problems
-            entries[name] = self._visit(item, params)
+                self._note(item.key_error(f"duplicate key {name!r}; keep one of them"))
+            entries[name] = self(item, params)
         return entries
 
     def _referred(self, text: str, value: Value, params: Mapping[str, Value]) -> Value:
@@ -113,7 +106,7 @@ class Substitution:
                 return "$"
             if name not in params:
                 hint = suggest(name, params) if params else "declare it under 'params'"
-                self._problems.append(Problem(place, f"unknown parameter '${name}'; {hint}"))
+                self._note(error_at(place, f"unknown parameter '${name}'; {hint}"))
                 return match[0]
             words = params[name].text or str(params[name].plain())
             room -= len(words)

@@ -9,9 +9,9 @@ from agentd.base.located import Place
 from agentd.worlds.protocol import Task
 
 VERSION = 1
-TASKS = ("forest", "survival", "build")
+TASKS = ("forest", "survival", "build", "homestead")
 MAX_NODES = 50_000
-MAX_DEPTH = 100
+MAX_DEPTH = 64
 
 
 class NodeSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

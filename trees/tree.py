@@ -8,6 +8,7 @@ from agentd.trees.calls import calls_of
 from agentd.trees.grammar import CONTROLS
 from agentd.trees.nodes import composites, leaves, modifiers
 from agentd.trees.nodes.base import INVALID, RUNNING, SUCCESS, Change, Node, Run
+from agentd.trees.outline import outline
 from agentd.trees.spec import NodeSpec, TreeSpec, children_of
 from agentd.worlds.protocol import Action
 
@@ -48,8 +49,10 @@ class Tree:
             if call := calls.get(number):
                 built[number] = (leaves.Skill if call.leaf.kind == "skill" else leaves.Condition)(call)
             else:
-                built[number] = _control(node, [built.pop(child) for child in children[number]])
+                built[number] = _control(node, [built[child] for child in children[number]])
             built[number].join(self._run, number, node)
+        for row in outline(spec.nodes):
+            built[row.core].title = row.name or built[row.core].title
         self.root = built[0]
 
     def tick(self) -> Tick:

@@ -1,9 +1,9 @@
-"""Writes a log out as a GIF, an MP4, a PNG or JSON Lines."""
+"""Writes a log out as a GIF, an MP4, a PNG, JSON Lines, or a schematic of its site."""
 
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, get_args
 
 from PIL import Image
 
@@ -11,8 +11,10 @@ from agentd.base.errors import InputError, suggest
 from agentd.runtime.replay import film
 from agentd.runtime.replay.reader import Log
 from agentd.runtime.replay.records import FRAME_EVERY, TICK_NS, TOPICS, with_topic
+from agentd.runtime.replay.sites import site_at
+from agentd.worlds.blueprints import save_schem
 
-Format: TypeAlias = Literal["gif", "mp4", "png", "jsonl"]
+Format: TypeAlias = Literal["gif", "mp4", "png", "jsonl", "schem"]
 
 FPS = 10
 DEFAULT_SECONDS = 30
@@ -28,17 +30,24 @@ def format_of(path: Path) -> Format:
     raise InputError(f"cannot tell the format of {path.name}; {suggest(path.suffix[1:], formats)}")
 
 
-def export(log: Log, file: BinaryIO, kind: Format, first: int, last: int, speed: float | None = None) -> None:
+def export(log: Log, path: Path, kind: Format, first: int, last: int, speed: float | None = None) -> None:
     """`speed` is in multiples of the game's. By default, a film takes half a minute at most."""
     if kind == "jsonl":
-        file.writelines(with_topic(TOPICS[each], text) + b"\n" for each, _, text in log.messages(first, last))
+        with path.open("wb") as file:
+            for each, _, message in log.messages(first, last):
+                file.write(with_topic(TOPICS[each], message) + b"\n")
     elif kind == "png":
-        next(film.pictures(log, [last])).save(file, "PNG")
+        next(film.pictures(log, [last])).save(path, "PNG")
+    elif kind == "schem":
+        site = site_at(log, last)
+        if not site.known:
+            raise InputError(f"{log.path.name} has no building site at tick {last}")
+        save_schem(site.as_blueprint(), path)
     else:
         ticks = _ticks(first, last, speed)
         if kind == "gif" and len(ticks) > MAX_GIF_SECONDS * FPS:
             raise InputError(f"a GIF may last {MAX_GIF_SECONDS} s; raise --speed, or write an MP4")
-        (_write_gif if kind == "gif" else _write_mp4)(film.pictures(log, ticks), file)
+        (_write_gif if kind == "gif" else _write_mp4)(film.pictures(log, ticks), path)
 
 
 def _ticks(first: int, last: int, speed: float | None) -> list[int]:
@@ -54,17 +63,17 @@ def _ticks(first: int, last: int, speed: float | None) -> list[int]:
     return played + [last] * _HELD_PICTURES
 
 
-def _write_gif(pictures: Iterator[Image.Image], file: BinaryIO) -> None:
+def _write_gif(pictures: Iterator[Image.Image], path: Path) -> None:
     reduced = (picture.quantize(method=Image.Quantize.FASTOCTREE) for picture in pictures)
     next(reduced).save(
-        file, "GIF", save_all=True, append_images=reduced, duration=1000 // FPS, loop=0, optimize=False
+        path, "GIF", save_all=True, append_images=reduced, duration=1000 // FPS, loop=0, optimize=False
     )
 
 
-def _write_mp4(pictures: Iterator[Image.Image], file: BinaryIO) -> None:
+def _write_mp4(pictures: Iterator[Image.Image], path: Path) -> None:
     import av
 
-    with av.open(file, "w", format="mp4") as video:
+    with av.open(str(path.absolute()), "w", format="mp4") as video:
         stream = video.add_stream("h264", rate=FPS, options={"preset": "veryfast"})
         stream.width, stream.height = film.SIZE
         stream.pix_fmt = "yuv420p"

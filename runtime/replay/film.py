@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from io import BytesIO
 
+import msgspec
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from agentd.runtime.replay import records
 from agentd.runtime.replay.reader import Log
 from agentd.runtime.replay.scene import Scene
-from agentd.runtime.replay.sites import SITE_KINDS, SiteFollower
+from agentd.runtime.replay.sites import site_at
 from agentd.trees.outline import Row, outline
 
 SIZE = WIDTH, HEIGHT = 720, 384
@@ -38,13 +39,10 @@ class _Camera:
     def __init__(self, log: Log, tick: int) -> None:
         self._log = log
         self._scene = log.scene_at(tick)
-        self._site = SiteFollower()
+        self._site = site_at(log, tick)
         self._site_picture: Image.Image | None = None
         self._frame = [None, *log.of_kind(records.Frame, tick - records.FRAME_EVERY, tick)][-1]
         self._rows: tuple[int, list[Row]] = 0, []
-        if log.has_site:
-            for record in log.read(0, tick, SITE_KINDS):
-                self._site.apply(record)
 
     def apply(self, record: records.Record) -> None:
         self._scene.apply(record)
@@ -57,14 +55,14 @@ class _Camera:
         self._paste_views(page)
         scene, pen = self._scene, ImageDraw.Draw(page)
         if scene.tree and self._rows[0] != scene.tree.number:
-            self._rows = scene.tree.number, outline(scene.tree.tree.nodes)
+            self._rows = scene.tree.number, _telling(outline(scene.tree.tree.nodes))
         _write(page, (_LEFT, 14), scene.tree.tree.name if scene.tree else "", 18, _INK)
-        _write(page, (_LEFT, 39), f"seed {self._log.episode.seed}    tick {tick:,}", 12, _FAINT)
+        _write(page, (_LEFT, 39), f"seed {self._log.episode.seed}, tick {tick:,}", 12, _FAINT)
         _draw_tree(page, scene, self._rows[1], top=66)
         held = scene.now.step.inventory if scene.now.step else {}
         words = [f"{count} {item.replace('_', ' ')}" for item, count in held.items()]
         for line, start in enumerate(range(0, min(len(words), 9), 3)):
-            _write(page, (_LEFT, 296 + 17 * line), ",  ".join(words[start : start + 3]), 13, _INK)
+            _write(page, (_LEFT, 296 + 17 * line), ", ".join(words[start : start + 3]), 13, _INK)
         if result := scene.result:
             _write(page, (_LEFT, 350), result.reason, 14, _COLOURS[result.status])
         played = (tick - self._log.first) / max(1, self._log.last - self._log.first)
@@ -83,15 +81,25 @@ class _Camera:
             page.paste(view.resize((side, side), Image.Resampling.NEAREST))
 
 
+def _telling(rows: list[Row]) -> list[Row]:
+    """The leaves and the named rows, indented as if the others were not there."""
+    kept = []
+    indents = {0: 0}
+    for row in rows:
+        tells = bool(row.name) or row.leaf
+        indents[row.depth + 1] = indents[row.depth] + tells
+        if tells:
+            kept.append(msgspec.structs.replace(row, depth=indents[row.depth]))
+    return kept
+
+
 def _draw_tree(page: Image.Image, scene: Scene, rows: list[Row], top: int) -> None:
     path = set(scene.path())
-    shown = [row for row in rows if row.name or row.leaf]
-    focus = max((index for index, row in enumerate(shown) if row.outer in path), default=-1)
-    start = max(0, min(focus - _ROWS // 2, len(shown) - _ROWS))
-    indents = {depth: 12 * rank for rank, depth in enumerate(sorted({row.depth for row in shown}))}
+    focus = max((index for index, row in enumerate(rows) if row.outer in path), default=-1)
+    start = max(0, min(focus - _ROWS // 2, len(rows) - _ROWS))
     pen = ImageDraw.Draw(page)
-    for index, row in enumerate(shown[start : start + _ROWS], start):
-        x, y = _LEFT + min(indents[row.depth], 120), top + (index - start) * _ROW_HEIGHT
+    for index, row in enumerate(rows[start : start + _ROWS], start):
+        x, y = _LEFT + 12 * min(row.depth, 10), top + (index - start) * _ROW_HEIGHT
         status = "idle" if scene.skipped(row) else scene.state_of(row.outer).status
         if index == focus:
             pen.rounded_rectangle((_LEFT - 6, y - 1, _RIGHT + 6, y + _ROW_HEIGHT - 2), 4, _BAND)

@@ -100,11 +100,6 @@ class Log:
             scene.tree = next((tree for tree in trees if tree.number == scene.now.tree_number), None)
         return scene
 
-    @property
-    def has_site(self) -> bool:
-        step = self.scene_at(self.last).now.step
-        return step is not None and step.pose is not None
-
     def window(self, first: int | None, last: int | None) -> tuple[int, int]:
         """The ticks that a user asked for, checked against those that the log has."""
         for tick in (first, last):

@@ -128,9 +128,10 @@ def as_text(made: Report, rows: list[Row]) -> Iterator[str]:
     yield "\n   ticks  ok fail  node"
     for row in rows:
         outer, core = made.nodes[row.outer], made.nodes[row.core]
-        why = f"  <- {outer.reason}" if outer.reason and (row.leaf or outer.reason != core.reason) else ""
+        why = f"  <- {reason}" if (reason := _own_reason(row, outer, core)) else ""
         counts = f"{outer.ticks or '':>6} {core.successes or '':>3} {core.failures or '':>4}"
-        yield f"{_MARKS.get(outer.status, '?')} {counts}  {row}{why}"
+        skipped = any(made.nodes[guard].status == "failure" for guard in row.guards)
+        yield f"{' ' if skipped else _MARKS.get(outer.status, '?')} {counts}  {row}{why}"
     yield "  (" + ", ".join(f"{mark} {status}" for status, mark in _MARKS.items() if status != "idle") + ")"
     if made.decision:
         yield f"\nThe last decision, at tick {made.decision.tick:,}:"
@@ -143,6 +144,13 @@ def as_text(made: Report, rows: list[Row]) -> Iterator[str]:
     errors = [note for note in made.notes if note.kind == "skill_error"]
     if errors:
         yield "\n" + str(errors[-1].facts.get("traceback", "")).rstrip()
+
+
+def _own_reason(row: Row, outer: NodeReport, core: NodeReport) -> str:
+    """Not one that a row only passes up from the rows under it."""
+    if row.leaf:
+        return outer.reason or core.reason
+    return "" if outer.reason == core.reason else outer.reason
 
 
 def _facts(facts: Mapping[str, Any]) -> Iterator[str]:

@@ -46,8 +46,7 @@ class Scene:
 
     def skipped(self, row: Row) -> bool:
         """Whether the row failed only because its `if` did not hold."""
-        guards = [each.condition for each in row.modifiers if each.type == "if" and each.condition]
-        return any(self.state_of(guard).status == "failure" for guard in guards)
+        return any(self.state_of(guard).status == "failure" for guard in row.guards)
 
     def path(self) -> list[int]:
         """From the root to the node that is running, or that failed or was halted at the end."""

@@ -8,11 +8,10 @@ from PIL import Image
 
 from agentd.base.errors import InputError
 from agentd.runtime.replay import records
+from agentd.runtime.replay.reader import Log
 from agentd.worlds.blueprints.blueprint import MAX_CELLS, Blueprint
 from agentd.worlds.building.picture import draw_site
 from agentd.worlds.building.site import Site
-
-SITE_KINDS = (records.Grid, records.Wanted, records.Step)
 
 
 class SiteFollower:
@@ -40,6 +39,9 @@ class SiteFollower:
         self.changed = False
         return Image.fromarray(draw_site(self._wanted, self._site, width))
 
+    def as_blueprint(self) -> Blueprint:
+        return Blueprint.from_cells(self._site.grid, self._site.palette.names)
+
     def _apply(self, record: records.Record) -> None:
         match record:
             case records.Grid():
@@ -54,3 +56,13 @@ class SiteFollower:
             case records.Step(pose=list(pose)) if self.known:
                 self.changed |= bool(record.blocks) or tuple(pose[:3]) != self._site.pose[:3]
                 self._site.update({"pose": pose, "changes": record.blocks})
+
+
+def site_at(log: Log, tick: int) -> SiteFollower:
+    """Snapshots hold no grid, so a log that has a site by then is read from its start."""
+    site = SiteFollower()
+    step = log.scene_at(tick).now.step
+    if step and step.pose:
+        for record in log.read(0, tick, (records.Grid, records.Wanted, records.Step)):
+            site.apply(record)
+    return site

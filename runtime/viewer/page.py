@@ -10,7 +10,7 @@ from string import Template
 from agentd.base.errors import InputError
 from agentd.runtime.replay import records
 from agentd.runtime.replay.reader import Log
-from agentd.runtime.replay.sites import SITE_KINDS, SiteFollower
+from agentd.runtime.replay.sites import SiteFollower, site_at
 from agentd.runtime.viewer.feed import line_of, site_line
 
 DEFAULT_TICKS = 20_000
@@ -58,8 +58,7 @@ def _lines(log: Log, first: int, last: int) -> Iterator[bytes]:
         scene = log.scene_at(first - 1)
         frames = log.of_kind(records.Frame, first - records.FRAME_EVERY, first - 1)
         yield from map(line_of, filter(None, (log.episode, scene.tree, scene.now, *frames)))
-        for record in log.read(0, first - 1, SITE_KINDS) if log.has_site else ():
-            site.apply(record)
+        site = site_at(log, first - 1)
     due = first
     for record in log.read(first, last):
         yield line_of(record)

@@ -43,8 +43,7 @@ class Node(Behaviour):
     """It failed only because a condition did not hold."""
 
     def join(self, run: Run, number: int, spec: NodeSpec) -> None:
-        self.run, self.number, self.name = run, number, spec.name
-        self.title = spec.type if spec.name == spec.label else spec.name
+        self.run, self.number, self.name, self.title = run, number, spec.name, spec.type
 
     def show(self, status: Status, reason: str) -> None:
         self.shown, self.shown_reason = status, reason

@@ -40,8 +40,14 @@ class Episode {
       this.models.push({ tick, versions: record.models });
     } else if (topic === "end") {
       this.result = record.result;
-      this.events.push({ tick, kind: record.result.status, text: `the end: ${record.result.reason}` });
+      this.#outcome(tick, record.result.status, record.result.reason);
     }
+  }
+
+  /** An error, the failure that it causes and the end that this brings are one event. */
+  #outcome(tick, kind, text) {
+    const told = this.events.slice(-3).some((event) => event.tick === tick && event.text.endsWith(text));
+    if (!told) this.events.push({ tick, kind, text });
   }
 
   #step(step) {
@@ -70,7 +76,7 @@ class Episode {
       const row = tree.leaves.get(node);
       // A guard that does not hold is routine. The first running node to fail is the cause of the others.
       if (status === "failure" && history.at(-1)?.status === "running" && !failed) {
-        this.events.push({ tick, kind: "failure", text: reason });
+        this.#outcome(tick, "failure", reason);
         failed = true;
       }
       history.push({ tick, status, reason });

@@ -18,18 +18,17 @@ class TreePanel {
     for (const { row, element, update } of this.#views) {
       const outer = stateAt(tree, row.outer, tick);
       const core = stateAt(tree, row.core, tick);
-      const holds = row.modifiers.map(
-        ({ condition }) => condition !== null && stateAt(tree, condition, tick).status === "success",
-      );
-      const unmet = row.modifiers.some(({ type }, index) => type === "if" && !holds[index]);
-      const status = outer.status === "failure" && unmet ? "skipped" : outer.status;
+      const answers = row.modifiers.map(({ condition }) => condition && stateAt(tree, condition, tick).status);
+      const unmet = row.modifiers.some(({ type }, index) => type === "if" && answers[index] === "failure");
+      const status = unmet ? "skipped" : outer.status;
       const since = starts[row.depth - 1] ?? 0;
       starts[row.depth] = core.status === "running" ? core.tick : since;
       const stale = status !== "running" && outer.tick < since;
       const inherited = !row.leaf && outer.reason === core.reason;
-      const reason = status === "skipped" || inherited ? "" : outer.reason;
+      const forgiven = status === "success" && core.status === "failure" && core.tick === outer.tick;
+      const reason = forgiven ? `went on after ${core.reason}` : status === "skipped" || inherited ? "" : outer.reason;
       const state = status === "running" ? `running ${counted(tick - outer.tick)}` : status;
-      update(status, stale, reason, state, holds.join());
+      update(status, stale, reason, state, answers.join());
       if (row.leaf && status === "running") focus = element;
     }
     this.#follow(focus);
@@ -56,11 +55,11 @@ class TreePanel {
       const next = history[indexAt(history, this.tick) + 1] ?? history[0];
       if (next) this.seek(next.tick);
     };
-    const update = whenChanged((status, stale, why, stateText, holds) => {
+    const update = whenChanged((status, stale, why, stateText, answers) => {
       element.className = `row ${status}${row.leaf ? " leaf" : ""}${stale ? " stale" : ""}`;
       reason.textContent = why;
       state.textContent = status === "idle" ? "" : stateText;
-      holds.split(",").forEach((held, index) => chips[index]?.classList.toggle("holds", held === "true"));
+      answers.split(",").forEach((answer, index) => chips[index]?.classList.toggle("holds", answer === "success"));
     });
     return { row, element, update };
   }
