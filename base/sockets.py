@@ -3,9 +3,11 @@
 import errno
 import fcntl
 import ipaddress
+import itertools
 import os
 import re
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -24,6 +26,9 @@ Socket: TypeAlias = zmq.Socket[bytes]
 
 _TCP = re.compile(r"tcp://(\[[0-9a-f:.]+\]|[\w.-]+|\*):(\d{1,5})", re.ASCII | re.IGNORECASE)
 _LONGEST_IPC_PATH = 100
+_REFUSED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+_WATCHED = zmq.EVENT_CONNECTED | zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | _REFUSED
+_monitors = itertools.count()
 
 
 class Taken(InputError):
@@ -73,23 +78,47 @@ class Endpoint:
         return f"tcp://127.0.0.1:{self.port}" if self.host == "localhost" else str(self)
 
 
-def new_socket(kind: int, max_message_bytes: int, context: zmq.Context[Socket] | None = None) -> Socket:
-    made = (context or zmq.Context.instance()).socket(kind)
-    made.linger = 0
-    made.maxmsgsize = max_message_bytes
-    return made
+class Dialer:
+    """A socket that connects, and what is known of its connection as of the last `look`."""
 
+    def __init__(
+        self, kind: int, endpoint: Endpoint, keys: "KeyFolder | None", max_message_bytes: int
+    ) -> None:
+        self.is_connected = self.is_admitted = False
+        credentials = keys and (*keys.pair("client"), keys.server_public())
+        self.socket = _new_socket(zmq.Context.instance(), kind, endpoint, max_message_bytes)
+        self.socket.linger = 0
+        self.socket.reconnect_ivl, self.socket.reconnect_ivl_max = 10, 250
+        if credentials:
+            self.socket.curve_publickey, self.socket.curve_secretkey, self.socket.curve_serverkey = (
+                credentials
+            )
+        self._monitor = self.socket.get_monitor_socket(_WATCHED, f"inproc://monitor-{next(_monitors)}")
+        self._monitor.rcvhwm = 0  # A full queue would block libzmq's thread during a long pause.
+        try:
+            self.socket.connect(endpoint.address())
+        except zmq.ZMQError as error:
+            self.close()
+            raise InputError(f"cannot connect to {endpoint}: {os.strerror(error.errno or 0)}") from error
 
-def connect(client: Socket, endpoint: Endpoint, keys: "KeyFolder | None") -> None:
-    if keys:
-        client.curve_publickey, client.curve_secretkey = keys.pair("client")
-        client.curve_serverkey = keys.server_public()
-    client.ipv6 = endpoint.host.startswith("[")
-    client.reconnect_ivl, client.reconnect_ivl_max = 10, 250
-    try:
-        client.connect(endpoint.address())
-    except zmq.ZMQError as error:
-        raise InputError(f"cannot connect to {endpoint}: {os.strerror(error.errno or 0)}") from error
+    def look(self, wait_ms: int = 0) -> str | None:
+        """What has gone wrong with the connection since the last look, if anything."""
+        refused = dropped = False
+        while self._monitor.poll(wait_ms):
+            event, wait_ms = int.from_bytes(self._monitor.recv_multipart()[0][:2], sys.byteorder), 0
+            self.is_admitted = event == zmq.EVENT_HANDSHAKE_SUCCEEDED
+            self.is_connected = self.is_admitted or event == zmq.EVENT_CONNECTED
+            refused |= bool(event & _REFUSED)
+            dropped |= not self.is_connected
+        if refused:
+            return "the two sides' keys do not match"
+        return "the connection was closed" if dropped else None
+
+    def close(self) -> None:
+        if not self.socket.closed:
+            self.socket.disable_monitor()
+            self._monitor.close(linger=0)
+            self.socket.close()
 
 
 @contextmanager
@@ -99,10 +128,9 @@ def listening(
     """A bound socket that holds at most `queue_length` messages for and from each peer."""
     with ExitStack() as stack:
         context = stack.enter_context(zmq.Context())  # Its own, since a context has one list of clients.
-        server = stack.enter_context(new_socket(kind, max_message_bytes, context))
+        server = stack.enter_context(_new_socket(context, kind, endpoint, max_message_bytes))
         server.hwm = queue_length
         server.linger = 200  # Lets a last reply out.
-        server.ipv6 = endpoint.host.startswith("[")
         if keys:
             server.curve_publickey, server.curve_secretkey = keys.pair("server")
             server.curve_server = True
@@ -117,6 +145,15 @@ def listening(
             raise InputError(f"cannot listen on {endpoint}: {os.strerror(error.errno or 0)}") from error
         stack.callback(server.close)  # Before the list of clients goes: without it, CURVE admits anyone.
         yield server
+
+
+def _new_socket(
+    context: zmq.Context[Socket], kind: int, endpoint: Endpoint, max_message_bytes: int
+) -> Socket:
+    made = context.socket(kind)
+    made.maxmsgsize = max_message_bytes
+    made.ipv6 = endpoint.host.startswith("[")
+    return made
 
 
 @contextmanager

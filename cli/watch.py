@@ -71,7 +71,7 @@ def watch_daemon(client: Client, *, json: bool) -> None:
                 live.update(dashboard.picture(screen.height), refresh=True)
             elif event["type"] == "status" and dashboard.outline() != shown:
                 shown = dashboard.outline()
-                screen.print(dashboard.picture(100))
+                screen.print(dashboard.picture(100), soft_wrap=True)
 
 
 def _one_line(text: str) -> str:

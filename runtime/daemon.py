@@ -158,7 +158,7 @@ class Daemon:
         episode = self._episode
         misfit = episode and plan.misfit(episode.state.task)
         if misfit and self.phase == "play" and not with_reset:
-            raise InputError(f"{misfit}; load it with --reset")
+            raise InputError(f"{misfit}; change its task, or load it with --reset")
         if with_reset or (misfit and self.phase == "wait"):
             self.reset()
         self._spec, self._plan = plan.spec, plan

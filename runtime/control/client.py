@@ -13,7 +13,7 @@ import msgspec
 import zmq
 
 from agentd.base.errors import InputError, UnreachableError
-from agentd.base.sockets import Endpoint, Socket, connect, new_socket
+from agentd.base.sockets import Dialer, Endpoint
 from agentd.runtime.control import messages
 from agentd.runtime.control.messages import DEFAULT_NAME, MAX_MESSAGE_BYTES, Command, Reply, Status
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 CONNECT_S = 3.0
 LOAD_S = 300.0
 RESET_WAIT_S = 1.5
-STOP_WAIT_S = 3.0
+STOP_WAIT_MS = 3000
 POLL_S = 0.01
 
 
@@ -47,7 +47,7 @@ class Client:
         self._keys = keys
         self._timeout_s = timeout_s
         self._numbers = itertools.count(1)
-        self._socket: Socket | None = None
+        self._line: Dialer | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -92,9 +92,10 @@ class Client:
 
     def stop(self) -> Status:
         """Returns once the daemon has let go of its socket."""
-        status, deadline = self._status_after(messages.Stop()), time.monotonic() + STOP_WAIT_S
-        while self._is_connected() and time.monotonic() < deadline:
-            time.sleep(POLL_S)
+        status = self._status_after(messages.Stop())
+        if self._line:
+            self._line.look(STOP_WAIT_MS)
+        self.close()
         return status
 
     def events(self, *topics: str) -> Iterator[dict[str, Any]]:
@@ -102,24 +103,20 @@ class Client:
         endpoint = Endpoint.parse(self.status().events)
         if self._endpoint.host and endpoint.host:
             endpoint = replace(endpoint, host=self._endpoint.host)
-        with closing(self._connect(zmq.SUB, endpoint)) as subscriber:
+        with closing(self._dial(zmq.SUB, endpoint)) as line:
             for topic in topics or ("",):
-                subscriber.subscribe(topic)
-            while True:
-                while subscriber.poll(500):
-                    yield msgspec.msgpack.decode(subscriber.recv_multipart()[-1])
-                try:
-                    self.status()
-                except UnreachableError:
-                    return
+                line.socket.subscribe(topic)
+            deadline = time.monotonic() + self._timeout_s
+            while line.socket.poll(100) or not line.look() or line.socket.poll(0):
+                if line.socket.poll(0):
+                    yield msgspec.msgpack.decode(line.socket.recv_multipart()[-1])
+                elif not line.is_admitted and time.monotonic() > deadline:
+                    raise UnreachableError(f"the daemon's events at {endpoint} cannot be reached")
 
     def close(self) -> None:
-        if self._socket:
-            self._socket.close()
-            self._socket = None
-
-    def _is_connected(self) -> bool:
-        return bool(self._socket and self._socket.poll(0, zmq.POLLOUT))
+        if self._line:
+            self._line.close()
+            self._line = None
 
     def _after_reset(self, status: Status) -> Status:
         return self._follow(status, lambda now: now.resetting, RESET_WAIT_S)
@@ -139,52 +136,63 @@ class Client:
 
     def _ask(self, command: Command, timeout_s: float = 0.0) -> Reply:
         command.seq = next(self._numbers)
-        socket = self._send(command)
+        body, line = _encoded(command), self._open_line()
+        line.socket.send_multipart([b"", body])
         deadline = time.monotonic() + max(timeout_s, self._timeout_s)
         while time.monotonic() < deadline:
             try:
-                reply = msgspec.msgpack.decode(socket.recv_multipart()[-1], type=Reply)
+                reply = msgspec.msgpack.decode(line.socket.recv_multipart()[-1], type=Reply)
             except zmq.Again:
-                if socket.poll(0, zmq.POLLIN | zmq.POLLOUT):
-                    continue
-                raise UnreachableError(f"the daemon at {self._endpoint} has gone") from None
+                if line.look() and not line.socket.poll(0):
+                    self.close()  # So that the command cannot reach some later daemon.
+                    raise UnreachableError(f"the daemon at {self._endpoint} has gone") from None
+                continue
             except msgspec.DecodeError as error:
                 raise UnreachableError(f"what answers at {self._endpoint} is no daemon: {error}") from error
             if reply.seq == command.seq:
                 if reply.error:
                     raise InputError(reply.error.message)
                 return reply
+        self.close()
         raise UnreachableError(f"the daemon at {self._endpoint} has not answered; it may still obey later")
 
-    def _send(self, command: Command) -> Socket:
-        try:
-            body = messages.encode(command)
-        except (OverflowError, ValueError) as error:
-            raise InputError(f"the command cannot be sent: {error}") from error
-        if len(body) > MAX_MESSAGE_BYTES:
-            raise InputError(f"a command may hold at most {MAX_MESSAGE_BYTES >> 20} MiB")
-        if not self._is_connected() and self._endpoint.is_dead_socket():
+    def _open_line(self) -> Dialer:
+        if self._line and not self._line.look():
+            return self._line
+        self.close()
+        if self._endpoint.is_dead_socket():
             raise UnreachableError(f"no daemon listens at {self._endpoint}{_other_names()}")
-        self._socket = self._socket or self._connect(zmq.DEALER, self._endpoint)
-        try:
-            self._socket.send_multipart([b"", body])
-        except zmq.Again:
-            hint = "" if self._endpoint.path else ", or it does not accept this key"
-            raise UnreachableError(f"no daemon answers at {self._endpoint}{hint}") from None
-        return self._socket
+        line, deadline = (
+            self._dial(zmq.DEALER, self._endpoint),
+            time.monotonic() + min(CONNECT_S, self._timeout_s),
+        )
+        while not line.is_admitted:
+            if line.look(wait_ms=20) or time.monotonic() > deadline:
+                line.close()
+                hint = "" if self._endpoint.path else ", or it does not accept this key"
+                raise UnreachableError(f"no daemon answers at {self._endpoint}{hint}")
+        self._line = line
+        return line
 
-    def _connect(self, kind: int, endpoint: Endpoint) -> Socket:
-        keys = self._key_folder() if endpoint.host else None
-        socket = new_socket(kind, MAX_MESSAGE_BYTES)
-        socket.immediate = True  # A command never waits in a queue for some later daemon.
-        socket.sndtimeo, socket.rcvtimeo = int(1000 * min(CONNECT_S, self._timeout_s)), 100
-        connect(socket, endpoint, keys)
-        return socket
+    def _dial(self, kind: int, endpoint: Endpoint) -> Dialer:
+        line = Dialer(kind, endpoint, self._key_folder() if endpoint.host else None, MAX_MESSAGE_BYTES)
+        line.socket.rcvtimeo = 50
+        return line
 
     def _key_folder(self) -> "KeyFolder":
         from agentd.base.keys import KeyFolder  # Slow to import, and most clients need no keys.
 
         return KeyFolder.at(self._keys)
+
+
+def _encoded(command: Command) -> bytes:
+    try:
+        body = messages.encode(command)
+    except (OverflowError, ValueError) as error:
+        raise InputError(f"the command cannot be sent: {error}") from error
+    if len(body) > MAX_MESSAGE_BYTES:
+        raise InputError(f"a command may hold at most {MAX_MESSAGE_BYTES >> 20} MiB")
+    return body
 
 
 def _other_names() -> str:

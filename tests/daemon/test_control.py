@@ -112,9 +112,9 @@ def test_the_event_stream_and_watch(start, processes):
     assert (ticked["tick"], ticked["action"]) == (0, {"forward": 1})
     assert any(line.startswith(">   Rest") for line in watch.stdout)
     client.stop()
-    assert list(events)[-1]["action"] is None
     watch.communicate(timeout=60)
     assert watch.returncode == daemon.wait(60) == 0
+    assert [event["tick"] for event in events if event["type"] == "ticked"] == [1, 2, 3, 4, 5, 6]
 
 
 def test_a_subscriber_that_never_reads_does_not_hold_the_daemon(start):

@@ -100,10 +100,11 @@ def test_busy_is_waited_out_and_is_no_fault(monkeypatch):
     assert slow.resets == 1
 
 
-def test_a_restarted_world_has_lost_the_episode(tmp_path):
-    endpoint = f"ipc://{tmp_path}/world"
-    with closing(RemoteWorld(endpoint)) as world, served(TinyWorld(), endpoint):
-        world.reset(0, FOREST)
+def test_a_restarted_world_has_lost_the_episode():
+    endpoint = free_endpoint()
+    with closing(RemoteWorld(endpoint)) as world:
+        with served(TinyWorld(), endpoint):
+            world.reset(0, FOREST)
         with served(TinyWorld(), endpoint), pytest.raises(WorldError) as refusal:
             world.step({})
     assert refusal.value.code == "lost"

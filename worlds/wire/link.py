@@ -8,11 +8,10 @@ from typing import Literal, TypeVar, cast, get_args
 
 import msgspec
 import zmq
-from zmq.utils.monitor import recv_monitor_message
 
 from agentd.base.errors import UnreachableError
 from agentd.base.keys import KeyFolder
-from agentd.base.sockets import Endpoint, connect, new_socket
+from agentd.base.sockets import Dialer, Endpoint
 from agentd.worlds.protocol import ErrorCode, WorldError
 from agentd.worlds.wire.messages import MAX_REPLY_BYTES, MAX_REQUEST_BYTES, Envelope, Request, encode
 
@@ -25,10 +24,8 @@ FIRST_BACK_OFF_S = 0.02
 LONGEST_BACK_OFF_S = 2.0
 BUSY_PAUSE_S = 0.1
 
-_REFUSED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
 _AT_ONCE = int(zmq.NOBLOCK)
 _MORE_AT_ONCE = int(zmq.NOBLOCK | zmq.SNDMORE)
-_monitors = itertools.count()
 _envelope = msgspec.msgpack.Decoder(Envelope).decode
 
 
@@ -62,8 +59,7 @@ class Link:
         self._keys = keys
         self._waiting = waiting
         self._numbers = itertools.count(1)
-        self._connected = False
-        self._open()
+        self._line = self._dial()
 
     def ask(self, request: Request, read: Callable[[bytes], T], limits: Deadlines, patience_s: float) -> T:
         """`read(reply)`, or the world's refusal. Gives up once a fault has lasted `patience_s`."""
@@ -86,12 +82,12 @@ class Link:
                 if error.code != "busy":
                     raise
                 retry.busy(error.message)
-            if cause := self._broken():
+            if cause := self._line.look():
                 retry.failed(cause)
-            if retry.is_due(self._connected):
+            if retry.is_due(self._line.is_connected):
                 if retry.needs_new_connection:
                     self.close()
-                    self._open()
+                    self._line = self._dial()
                 self._send(body)
                 retry.sent()
             if retry.delay and retry.fault_s() > patience_s:
@@ -99,30 +95,23 @@ class Link:
             self._waiting(retry.delay)
 
     def close(self) -> None:
-        if not self._socket.closed:
-            self._socket.disable_monitor()
-            self._monitor.close()
-            self._socket.close()
+        self._line.close()
 
-    def _open(self) -> None:
-        self._socket = new_socket(zmq.DEALER, MAX_REPLY_BYTES)
-        self._socket.rcvtimeo = SLICE_MS
-        events = zmq.EVENT_CONNECTED | zmq.EVENT_DISCONNECTED | _REFUSED
-        self._monitor = self._socket.get_monitor_socket(events, f"inproc://link-{next(_monitors)}")
-        self._monitor.rcvhwm = 0  # A full queue would block libzmq's thread during a long pause.
-        self._connected = False
-        connect(self._socket, self.endpoint, self._keys)
+    def _dial(self) -> Dialer:
+        line = Dialer(zmq.DEALER, self.endpoint, self._keys, MAX_REPLY_BYTES)
+        line.socket.rcvtimeo = SLICE_MS
+        return line
 
     def _send(self, body: bytes) -> None:
         try:
-            self._socket.send(b"", _MORE_AT_ONCE)  # The empty frame is what a REP socket expects.
-            self._socket.send(body, _AT_ONCE)
+            self._line.socket.send(b"", _MORE_AT_ONCE)  # The empty frame is what a REP socket expects.
+            self._line.socket.send(body, _AT_ONCE)
         except zmq.Again:
-            pass  # The connection is beyond use, which `_broken` reports.
+            pass  # The connection is beyond use, which `look` reports.
 
     def _receive(self, seq: int) -> bytes | None:
         try:
-            reply = self._socket.recv_multipart()[-1]
+            reply = self._line.socket.recv_multipart()[-1]
         except zmq.Again:
             return None
         envelope = _envelope(reply)
@@ -135,17 +124,6 @@ class Link:
         if envelope.error is None or envelope.error.code not in get_args(ErrorCode):
             raise Nonsense(f"an unknown error: {envelope.error}")
         raise WorldError(cast(ErrorCode, envelope.error.code), envelope.error.message or envelope.error.code)
-
-    def _broken(self) -> str | None:
-        refused = dropped = False
-        while self._monitor.poll(0):
-            event = recv_monitor_message(self._monitor)["event"]
-            self._connected = event == zmq.EVENT_CONNECTED
-            refused |= bool(event & _REFUSED)
-            dropped |= not self._connected
-        if refused:
-            return "the two sides' keys do not match"
-        return "the connection was closed" if dropped else None
 
 
 class _Retry:
