@@ -90,7 +90,8 @@ def random_actions(agent: Agent, ticks: Count | Literal["forever"] = "forever", 
     """Press keys, turn and try commands at random, each choice for `hold` ticks: a baseline."""
     keys = [key for key in KEYS if key in agent.world.actions]
     commands = {name: ("none", *values) for name, values in COMMANDS.items() if name in agent.world.actions}
-    random, held = agent.random, {}
+    random = agent.random
+    held: Action = {}
     for tick in count() if ticks == "forever" else range(ticks):
         if tick % hold:
             yield held

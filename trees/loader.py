@@ -17,7 +17,7 @@ from agentd.trees.grammar import COMPOSITES, MODIFIERS
 from agentd.trees.lookup import find_tree
 from agentd.trees.parameters import check_arguments, name_arguments, parameters_of
 from agentd.trees.plugins import leaves
-from agentd.trees.spec import MAX_DEPTH, MAX_NODES, TreeSpec
+from agentd.trees.spec import MAX_DEPTH, MAX_NODES, NodeSpec, TreeSpec
 from agentd.trees.syntax import entries_of, type_of
 from agentd.worlds.protocol import Task
 
@@ -61,7 +61,7 @@ class _Loader:
         name, about = self._attempt(
             lambda: (read_text(filled(document.name)), read_text(filled(document.about))), ("", "")
         )
-        nodes = self._attempt(lambda: list(flatten(self._node(filled(document.tree)))), [])
+        nodes: list[NodeSpec] = self._attempt(lambda: list(flatten(self._node(filled(document.tree)))), [])
         if self._problems:
             raise self._all_problems()
         check_structure(nodes)

@@ -29,6 +29,7 @@ BUILT_IN = [
     "agentd.skills.survival.craft",
     "agentd.skills.survival.mine",
     "agentd.skills.building.nodes",
+    "agentd.skills.building.homestead",
 ]
 
 

@@ -12,6 +12,7 @@ from agentd.runtime.replay.reader import Log
 from agentd.runtime.replay.scene import Scene
 from agentd.runtime.replay.sites import site_at
 from agentd.trees.outline import Row, outline
+from agentd.worlds.building.picture import BACKGROUND
 
 SIZE = WIDTH, HEIGHT = 720, 384
 _LEFT = HEIGHT + 18
@@ -72,7 +73,7 @@ class _Camera:
     def _paste_views(self, page: Image.Image) -> None:
         if self._site.changed:
             drawn = self._site.picture(HEIGHT)
-            self._site_picture = ImageOps.pad(drawn, (HEIGHT, HEIGHT), color=drawn.getpixel((0, 0)))
+            self._site_picture = ImageOps.pad(drawn, (HEIGHT, HEIGHT), color=BACKGROUND)
         if self._site_picture:
             page.paste(self._site_picture)
         if self._frame:
