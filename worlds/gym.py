@@ -4,3 +4,4 @@ import gymnasium
 
 for _name, _task in {"Survival": "survival", "Forest": "forest"}.items():
     gymnasium.register(f"agentd/{_name}-v0", "agentd.worlds.sim.env:SurvivalEnv", kwargs={"task": _task})
+gymnasium.register("agentd/Build-v0", "agentd.worlds.building.env:BuildEnv")

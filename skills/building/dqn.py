@@ -17,7 +17,7 @@ from agentd.worlds.building.verbs import VERBS, can_scaffold
 from agentd.worlds.protocol import Action
 
 MAX_GUARDED_BLOCKS = 4000
-"""The guard rehearses the rest of the build before each action, so its cost grows as the square of this."""
+"""The guard rehearses the rest of the build again and again, so its cost grows as the square of this."""
 
 
 def build(works: Works, guard: bool, epsilon: float, patience: int) -> Steps:
@@ -40,6 +40,8 @@ class _Run:
         self._guard = guard
         self._goal = footing.goal
         self._stacker = None
+        self._way_out = np.zeros(0, np.int8)
+        """Verbs that would finish the footing. An action that keeps to them needs no rehearsal."""
         if guard and np.count_nonzero(footing.cells) <= MAX_GUARDED_BLOCKS:
             self._stacker = footing.stacker
             self._goal = footing.goal * footing.stacker.cells
@@ -122,5 +124,10 @@ class _Run:
         pose = rules.moved(grid, self._site.pose, verb) if verb != rules.PLACE else self._site.pose
         if not rules.on_site(grid, pose[0], pose[2]) or (pose[1] > y and rules.solid(grid, x, y + 2, z)):
             raise Failed("it was about to leave the site or hit its head")
-        if self._stacker and not self._stacker.finishes_after(grid, self._site.pose, verb):
-            raise Failed("it was about to make the rest unbuildable")
+        if len(self._way_out) and self._way_out[0] == verb:
+            self._way_out = self._way_out[1:]
+        elif self._stacker:
+            plan = self._stacker.careful_after(grid, self._site.pose, verb)
+            if plan.left:
+                raise Failed("it was about to make the rest unbuildable")
+            self._way_out = plan.verbs

@@ -36,6 +36,9 @@ class Project:
         """Who gets the credit for blocks placed now."""
         self.scaffold = fit(scaffold, agent.world).place or scaffold
         self._fits = placement.fits
+        self._items = {material(each.place or self.scaffold) for each in self._fits} | {
+            material(self.scaffold)
+        }
         self._entries = np.zeros_like(self.site.grid)
         self._entries[placement.box] = placement.cells * placement.placeable
         self.wanted = self.site.palette.renumber(self._entries, [each.seen for each in self._fits])
@@ -67,13 +70,12 @@ class Project:
         return (self._fits[entry].place or "") if entry else self.site.palette.names[self.target[cell]]
 
     def stock(self) -> Mapping[str, int] | None:
-        """The items in hand, or None if they are unlimited."""
+        """The materials and scaffolding in hand, or None if they are unlimited."""
         agent = self.agent
         if agent.task.inventory is None:
             return None
-        if "inventory" in agent.obs:
-            return agent.inventory
-        return Counter(agent.task.inventory) - self._standing
+        held = agent.inventory if "inventory" in agent.obs else Counter(agent.task.inventory) - self._standing
+        return {item: count for item, count in held.items() if item in self._items}
 
     def affordable(self, reclaim: bool) -> Grid:
         """The target without the highest blocks that the stock, and wrong blocks taken back, cannot cover."""
@@ -180,7 +182,7 @@ class Project:
             blocks=self._blocks,
             completeness=right / self._blocks,
             accuracy=right / (right + self._wrong) if self._wrong else 1.0,
-            actions_per_block=(self.agent.tick - self._first_tick) / max(gained, 1),
+            actions_per_block=round((self.agent.tick - self._first_tick) / max(gained, 1), 3),
             exact=right - self._approximate,
             approximate=self._approximate,
             wrong=self._wrong,

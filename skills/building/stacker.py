@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import permutations, product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agentd.skills.building.kernels import stacking
-from agentd.skills.building.kernels.stacking import Numbers, Verbs
-from agentd.worlds.building.kernels.rules import PLACE, Grid, Pose
+from agentd.skills.building.kernels.stacking import ANY, MOVES, SAFE_DROP, Numbers, Verbs
+from agentd.worlds.building.kernels.rules import Grid, Pose
 
 _BLOCKS_REHEARSED = 150_000
 """The effort spent on finding an order, and again on shortening a plan, whatever the blueprint's size."""
-_CUTS = 12
-_CAREFUL = np.zeros((0, len(stacking.MOVES)), np.int8)
+_TIE_BREAKS = [np.array(moves, np.int8) for moves in permutations(MOVES)]
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,11 @@ class Stacker:
     def __init__(self, wanted: NDArray[np.bool_], grid: Grid, pose: Pose, place_depth: int) -> None:
         self._depth = place_depth
         self._search = stacking.search_space(grid.shape)
-        self._random = np.random.default_rng(0)
         self._tries = int(np.clip(_BLOCKS_REHEARSED // (np.count_nonzero(wanted) + 1), 4, 300))
         fewest = None
         for turns in self._orders(wanted):
             after = grid.copy()
-            _, left = stacking.rehearse(after, pose, place_depth, turns, _CAREFUL, self._search)
+            left = self._rehearse(after, pose, turns).left
             if fewest is None or left < fewest:
                 fewest, self._turns = left, turns * (after != 0)
             if not left:
@@ -64,39 +63,39 @@ class Stacker:
 
     def careful(self, grid: Grid, pose: Pose) -> Plan:
         """Keep to the order. What remains of such a plan after any of its verbs is again the careful plan."""
-        return self._rehearse(grid, pose, _CAREFUL)
+        return self._rehearse(grid.copy(), pose, self._turns)
 
-    def finishes_after(self, grid: Grid, pose: Pose, verb: int) -> bool:
+    def careful_after(self, grid: Grid, pose: Pose, verb: int) -> Plan:
         grid = grid.copy()
-        return not self.careful(
-            grid, stacking.follow(grid, pose, self._depth, np.array([verb], np.int8))
-        ).left
+        return self._rehearse(
+            grid, stacking.follow(grid, pose, self._depth, np.array([verb], np.int8)), self._turns
+        )
 
     def quick(self, grid: Grid, pose: Pose) -> Plan:
-        """Shorten the careful plan: take the nearest blocks wherever a rehearsal shows that all ends well."""
+        """Shorten the careful plan. At points along it, rehearse bolder ways to finish, and keep the best."""
         best = self.careful(grid, pose)
-        grid, done = grid.copy(), np.zeros(0, np.int8)
-        cuts = min(_CUTS, self._tries // 4)
-        for cuts_left in range(cuts, 0, -1):
-            for attempt in range(self._tries // cuts):
-                blocks = np.count_nonzero(best.verbs == PLACE)
-                hasty = blocks if attempt % 4 != 1 else self._random.integers(blocks + 1)
-                tables = self._random.permuted(np.tile(stacking.MOVES, (hasty, 1)), axis=1)
-                tables[:: 1 + attempt % 3] = tables[:1]
-                plan = self._rehearse(grid, pose, tables)
-                best = min(best, plan, key=lambda plan: (plan.left, len(plan.verbs)))
-            settled, rest = np.split(best.verbs, [len(best.verbs) // cuts_left])
-            pose = stacking.follow(grid, pose, self._depth, settled)
-            done, best = np.concatenate([done, settled]), Plan(rest, best.left)
-        return Plan(done, best.left)
+        grid, done = grid.copy(), []
+        nearest_first = self.cells.astype(np.int32)
+        low_columns_first = nearest_first * nearest_first.sum(axis=1, keepdims=True, dtype=np.int32)
+        ways = list(product(_TIE_BREAKS, (low_columns_first, nearest_first)))[: self._tries]
+        for points_left in range(self._tries // len(ways), 0, -1):
+            plans = [self._rehearse(grid.copy(), pose, turns, moves, SAFE_DROP) for moves, turns in ways]
+            best = min(best, *plans, key=lambda plan: (plan.left, len(plan.verbs)))
+            settled, rest = np.split(best.verbs, [len(best.verbs) // points_left])
+            pose, best = stacking.follow(grid, pose, self._depth, settled), Plan(rest, best.left)
+            done.append(settled)
+        return Plan(np.concatenate(done), best.left)
 
-    def _rehearse(self, grid: Grid, pose: Pose, hasty: Verbs) -> Plan:
-        return Plan(*stacking.rehearse(grid.copy(), pose, self._depth, self._turns, hasty, self._search))
+    def _rehearse(
+        self, grid: Grid, pose: Pose, turns: Numbers, moves: Verbs = MOVES, drop: int = ANY
+    ) -> Plan:
+        return Plan(*stacking.rehearse(grid, pose, self._depth, turns, moves, drop, self._search))
 
     def _orders(self, wanted: NDArray[np.bool_]) -> Iterator[Numbers]:
         yield by_layer(wanted)
         parts, facts = stacking.number_parts(wanted)
         parents, girths = facts.T
         yield _by_part(parts, parents, girths)  # What is enclosed goes before what encloses it.
+        random = np.random.default_rng(0)
         for _ in range(self._tries // 4):
-            yield _by_part(parts, parents, self._random.random(len(parents)))
+            yield _by_part(parts, parents, random.random(len(parents)))

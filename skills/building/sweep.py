@@ -40,8 +40,7 @@ class Sweep:
         self._seen = np.zeros((size_x, size_y + 1, size_z, 4), np.bool_)
         self._goal = project.target
         self._rank = 0
-        self.given_up: list[Cell] = []
-        """The cells that the last pass could not put right."""
+        self._gave_up = False
 
     def run(self) -> Steps:
         """Pass over the site until it is as good as the materials allow."""
@@ -49,9 +48,9 @@ class Sweep:
         while True:
             self._goal = self._project.affordable(reclaim=True)
             errors = np.count_nonzero(self._goal != self._site.grid)
-            if not errors or (self.given_up and fewest is not None and errors >= fewest):
+            if not errors or (self._gave_up and fewest is not None and errors >= fewest):
                 return
-            fewest, self.given_up = errors, []
+            fewest, self._gave_up = errors, False
             yield from self._pass()
 
     @property
@@ -79,7 +78,7 @@ class Sweep:
 
     def _give_up(self, cell: Cell, verb: int) -> None:
         x, y, z = cell
-        self.given_up.append(cell)
+        self._gave_up = True
         goal, grid = self._goal[x, y:, z], self._site.grid[x, y:, z]
         if verb == rules.BREAK:
             goal[0] = grid[0]

@@ -25,7 +25,7 @@ class Episode:
     success: bool
 
 
-class Sites:
+class Group:
     """The sites of one size, each in an episode of its own."""
 
     def __init__(
@@ -104,10 +104,11 @@ class Course:
         self._epsilon = settings.learning.epsilon
         shares = np.array_split(np.arange(settings.learning.sites), len(lesson.sizes))
         self._groups = [
-            (share, Sites(len(share), size, lesson, settings, random))
+            (share, Group(len(share), size, lesson, settings, random))
             for share, size in zip(shares, lesson.sizes, strict=True)
             if len(share)
         ]
+        self.arenas = [sites.arena for _, sites in self._groups]
 
     @property
     def epsilon(self) -> float:
@@ -121,7 +122,7 @@ class Course:
 
     def gather(self, name: str) -> NDArray[Any]:
         """One of `Arena`'s arrays, for all sites."""
-        return np.concatenate([getattr(sites.arena, name) for _, sites in self._groups])
+        return np.concatenate([getattr(arena, name) for arena in self.arenas])
 
     def demonstrations(self) -> NDArray[np.int64]:
         return np.concatenate([sites.demonstrations() for _, sites in self._groups])

@@ -11,7 +11,7 @@ _SMALLEST_SPLIT = 5
 def floor_plan(
     random: np.random.Generator, size: tuple[int, int, int], layers: int, materials: int = 1
 ) -> Grid:
-    """Collabuilder's house: a slab, outer walls one cell from the sides, and walls that split it at random."""
+    """Collabuilder's house: a slab, outer walls one cell from the sides, and inner walls at random."""
     grid = np.zeros(size, np.uint16)
     house = grid[1:-1, :layers, 1:-1]
     house[:] = random.integers(materials) + 1

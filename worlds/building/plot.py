@@ -66,7 +66,7 @@ class Plot:
                 self.stock[item] = self.stock.get(item, 0) + (-1 if placing else 1)
 
     def set_block(self, x: int, y: int, z: int, name: str) -> None:
-        """A change made by someone else. The agent is lifted out of a block, and falls if it loses its floor."""
+        """Someone else's change. The agent is lifted out of a block, and falls if it loses its floor."""
         if not rules.inside(self.grid, (x, y, z)):
             raise WorldError("bad_request", f"the cell ({x}, {y}, {z}) is outside the site")
         self.grid[x, y, z] = self.palette.number(name)

@@ -19,6 +19,8 @@ AHEAD = ((0, 1), (-1, 0), (0, -1), (1, 0))
 """The x and z of one cell ahead, for each facing."""
 EYE_HEIGHT = 1.62
 REACH = 4.5
+MAX_PLOT_SIDE = 24
+"""Of a site claimed in the survival world."""
 DEFAULT_BLOCK = "stone"
 DEFAULT_SIZE = (16, 8, 16)
 

@@ -4,13 +4,15 @@ import msgspec
 
 from agentd.base.errors import suggest
 from agentd.worlds.building.world import BuildingWorld
+from agentd.worlds.homestead import HomesteadWorld
 from agentd.worlds.protocol import Action, Capabilities, State, Task, World, WorldError
 from agentd.worlds.sim.survival_world import SurvivalWorld
 
 
 class Simulator:
     def __init__(self) -> None:
-        self._worlds: list[World] = [SurvivalWorld(), BuildingWorld()]
+        survival = SurvivalWorld()
+        self._worlds: list[World] = [survival, BuildingWorld(), HomesteadWorld(survival)]
         self._playing = self._worlds[0]
 
     def hello(self) -> Capabilities:

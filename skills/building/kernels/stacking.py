@@ -1,7 +1,7 @@
 """Breadth-first search for building with the four basic verbs.
 
 `turns` has the grid's shape. It is 0 where nothing is wanted, and elsewhere says when a block is due:
-a careful builder lays every block of one turn before any of the next.
+every block of one turn is laid before any of the next, unless it is out of reach.
 """
 
 from typing import NamedTuple
@@ -78,32 +78,23 @@ def _nearest(
 
 @kernel
 def rehearse(
-    grid: Grid, pose: Pose, depth: int, turns: Numbers, hasty: Verbs, search: Search
+    grid: Grid, pose: Pose, depth: int, turns: Numbers, moves: Verbs, max_drop: int, search: Search
 ) -> tuple[Verbs, int]:
-    """Build on `grid`, and give the verbs used and the number of blocks that could not be laid.
-
-    For as many blocks as `hasty` has rows it takes the nearest, whatever its turn, with that row as the
-    table of moves. After that it is careful.
-    """
+    """Build on `grid`, always taking the nearest block that is due. Gives the verbs, and the blocks left."""
     waiting = np.zeros(turns.max() + 2, np.int64)
     for turn, block in zip(turns.flat, grid.flat):  # noqa: B905
         waiting[turn] += turn > 0 and block == 0
     left = waiting.sum()
     verbs = np.empty(4 * left + 16, np.int8)
-    used = laid = due = 0
+    used = due = 0
     while left and due < len(waiting):
-        if laid < len(hasty):
-            row = _nearest(grid, pose, depth, turns, ANY, hasty[laid], SAFE_DROP, search)
-            if row < 0:
-                break
-        else:
-            row = _nearest(grid, pose, depth, turns, due, MOVES, ANY, search) if waiting[due] else -1
-            if row < 0:
-                due += 1
-                continue
+        row = _nearest(grid, pose, depth, turns, due, moves, max_drop, search) if waiting[due] else -1
+        if row < 0:
+            due += 1
+            continue
         pose, cell, _ = rules.apply(grid, _pose_at(search.queue, row), rules.PLACE, 0, 1, depth)
         waiting[turns[cell]] -= 1
-        left, laid = left - 1, laid + 1
+        left -= 1
         verbs, used = _append_path(verbs, used, search.queue, row)
     return verbs[:used], left
 
@@ -130,7 +121,7 @@ def follow(grid: Grid, pose: Pose, depth: int, verbs: Verbs) -> Pose:
 
 @kernel
 def number_parts(present: NDArray[np.bool_]) -> tuple[Numbers, Numbers]:
-    """Number the connected pieces of each layer from 1. A row for each gives its parent below and its girth."""
+    """Number each layer's connected pieces from 1. A row for each gives its parent below and its girth."""
     parts = np.zeros(present.shape, np.int32)
     facts = np.zeros((present.sum() + 1, 2), np.int32)
     count = 0

@@ -1,0 +1,45 @@
+"""Chooses where in the terrain to build."""
+
+from itertools import product
+
+import numpy as np
+
+from agentd.skills.building.placement import Size
+from agentd.worlds.building.site import Site
+
+DEPTH, HEADROOM = 4, 14
+"""How far below the feet a site's ground may lie, and how far above the blueprint it may be cleared."""
+_UNFIT = ("water", "lava", "bedrock")
+
+
+def scouting_box(needed: Size) -> dict[str, list[int]]:
+    """A box that holds every site of this size in which the agent would be standing."""
+    x, y, z = needed
+    return {"corner": [1 - x, -DEPTH - 1, 1 - z], "size": [2 * x - 1, DEPTH + 1 + y + HEADROOM, 2 * z - 1]}
+
+
+def best_site(scouted: Site, needed: Size, most_digging: int) -> dict[str, list[int]] | None:
+    """The box with the fewest blocks to clear, of those on solid, dry ground with open air above."""
+    unfit = np.isin(scouted.palette.names, _UNFIT)[scouted.grid]
+    solid = (scouted.grid != 0) & ~unfit
+    feet = scouted.pose[:3]
+    best, least = None, most_digging + 1
+    for x, z in product(range(needed[0]), range(needed[2])):
+        columns = np.s_[x : x + needed[0], :, z : z + needed[2]]
+        counts = solid[columns].sum(axis=(0, 2))
+        floors = np.flatnonzero(counts[: feet[1]] == needed[0] * needed[2]) + 1
+        if not len(floors):
+            continue
+        y = int(floors[-1])
+        lowest_top = max(y + needed[1], feet[1] + 1)
+        open_air = np.flatnonzero(counts[lowest_top:-1] + counts[lowest_top + 1 :] == 0)
+        if not len(open_air):
+            continue
+        top = lowest_top + int(open_air[0])
+        if counts[y:top].sum() < least and not unfit[columns][:, y : top + 2].any():
+            least = counts[y:top].sum()
+            best = {
+                "corner": [x - feet[0], y - feet[1], z - feet[2]],
+                "size": [needed[0], top - y, needed[2]],
+            }
+    return best

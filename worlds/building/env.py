@@ -1,0 +1,91 @@
+"""Collabuilder's task behind Gymnasium's interface."""
+
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import msgspec
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from agentd.worlds.blueprints import Blueprint, load_blueprint
+from agentd.worlds.building.arena import Arena, Rewards, Senses
+from agentd.worlds.building.generators import floor_plan
+from agentd.worlds.building.kernels.learning import FINISHED, MAP_CHANNELS, MAP_SIDE, RUNNING
+from agentd.worlds.building.picture import draw_site
+from agentd.worlds.building.site import Site
+from agentd.worlds.building.verbs import DEFAULT_SIZE
+
+Observation = dict[str, NDArray[np.uint8]]
+
+
+class BuildEnv(gymnasium.Env[Observation, int]):
+    """Each episode is a new floor plan, or else `blueprint`. `senses` and `rewards` are as in training.
+
+    The actions are forward, left, right, and a place for each block type. `info["action_mask"]` is advice.
+    """
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 5}  # noqa: RUF012
+
+    def __init__(
+        self,
+        blueprint: Path | str | None = None,
+        size: tuple[int, int, int] = DEFAULT_SIZE,
+        layers: int = 2,
+        max_steps: int = 3000,
+        place_depth: int = 4,
+        senses: dict[str, Any] | None = None,
+        rewards: dict[str, float] | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        self.render_mode = render_mode
+        self._fixed = load_blueprint(Path(blueprint)).grid if blueprint else None
+        self._size, self._layers, self._max_steps = size, layers, max_steps
+        self._senses = msgspec.convert(senses or {}, Senses)
+        shape = size if self._fixed is None else self._fixed.shape
+        self._arena = Arena(1, shape, self._senses, msgspec.convert(rewards or {}, Rewards), place_depth)
+        self._steps = 0
+        self._shapes: dict[str, tuple[int, ...]] = {"window": self._senses.window_shape}
+        if self._senses.coarse_map:
+            self._shapes["map"] = MAP_SIDE, MAP_SIDE, MAP_CHANNELS
+        self.observation_space = spaces.Dict(
+            {key: spaces.Box(0, 1, box, np.uint8) for key, box in self._shapes.items()}
+        )
+        self.action_space = spaces.Discrete(self._senses.actions)  # type: ignore[assignment]
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        super().reset(seed=seed)
+        wanted = self._fixed
+        if wanted is None:
+            wanted = floor_plan(self.np_random, self._size, self._layers, self._senses.block_types)
+        self._arena.load(0, wanted)
+        self._steps = 0
+        return self._observe()
+
+    def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        if not 0 <= action < self._senses.actions:
+            raise ValueError(f"an action is from 0 to {self._senses.actions - 1}, not {action}")
+        self._arena.step(np.array([action], np.int64))
+        self._steps += 1
+        observation, info = self._observe()
+        outcome = int(self._arena.outcomes[0])
+        truncated = outcome == RUNNING and self._steps >= self._max_steps
+        info["is_success"] = outcome == FINISHED
+        return observation, float(self._arena.rewards[0]), outcome != RUNNING, truncated, info
+
+    def render(self) -> NDArray[np.uint8]:  # type: ignore[override]
+        sites, site = self._arena.sites, Site()
+        names = ["air", *(f"type_{number}" for number in range(self._senses.block_types))]
+        site.update({"grid": sites.grids[0], "palette": names, "pose": sites.poses[0]})
+        return draw_site(Blueprint(sites.wanted[0], tuple(names)), site)
+
+    def _observe(self) -> tuple[Observation, dict[str, Any]]:
+        self._arena.observe()
+        parts = np.split(self._arena.observations[0].copy(), [self._senses.window_size])
+        observation = {
+            key: part.reshape(shape) for (key, shape), part in zip(self._shapes.items(), parts, strict=False)
+        }
+        return observation, {"action_mask": self._arena.allowed[0].astype(np.int8)}
