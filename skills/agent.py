@@ -26,6 +26,9 @@ class Agent:
         """A building world's grid and pose, with every change so far folded in."""
         self.site.update(state.obs)
         self.last_action: Action = {}
+        self.yaw = 0.0
+        self.pitch: float | None = None if state.tick else 0.0
+        """Both add up the agent's own turns. An episode picked up halfway starts with its pitch unknown."""
         self.blackboard: dict[str, Any] = {}
         self.results: dict[str, Any] = {}
         """Entries that skills add to the episode's final result."""
@@ -67,9 +70,16 @@ class Agent:
     def advance(self, action: Action, state: State) -> None:
         """For the tick loop: `action` was sent, and `state` came back."""
         self.last_action = action
+        if "camera" in action:
+            self._turn(*action["camera"])
         self.tick = state.tick
         self.obs = state.obs
         self.decision = {}
         self.site.update(state.obs)
         for callback in self._followers:
             callback()
+
+    def _turn(self, pitch: float, yaw: float) -> None:
+        self.yaw += yaw
+        if self.pitch is not None or abs(pitch) >= 180:
+            self.pitch = min(90.0, max(-90.0, (self.pitch or 0) + pitch))

@@ -39,13 +39,16 @@ class Examples:
         row: np.void = self.rows[index]
         return row
 
+    @property
+    def has_pairs(self) -> bool:
+        return bool((self._moves != NO_MOVE).any())
+
     def singles(self, count: int) -> NDArray[np.void]:
         return self.rows[self._random.integers(0, min(self.added, len(self.rows)), count)]
 
     def pairs(self, count: int) -> NDArray[np.void]:
         """`count` examples, and then the ones that follow them."""
-        drawn = self._random.integers(0, min(self.added, len(self.rows)), 8 * count)
-        firsts = np.resize(drawn[self._moves[drawn] != NO_MOVE], count)
+        firsts = self._random.choice(np.flatnonzero(self._moves != NO_MOVE), count)
         rows = self.rows[np.concatenate([firsts, (firsts + 1) % len(self.rows)])]
         rows["move"][:count] = self._moves[firsts]
         return rows

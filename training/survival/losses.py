@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from agentd.models.survival.moves import MOVES
 from agentd.models.survival.network import goal_distance
-from agentd.models.survival.readouts import FLAGS_AT, HAZARDS_AT, MASKS, RANGE_AT
+from agentd.models.survival.readouts import FLAGS_AT, HAZARDS_AT, MASKS, RANGE_AT, TARGETS
 from agentd.training.survival.kernels.labels import DEPTH_STEPS, MASK_STEPS
 from agentd.training.survival.kernels.teacher import NO_LOG
 from agentd.training.survival.torch_network import TorchNetwork
@@ -89,14 +89,10 @@ def foresight(network: TorchNetwork, latents: Tensor, to_log: Tensor, after: Ten
     # Frames without a log all teach the same, so a few of them are enough.
     kept = (to_log < NO_LOG) | (torch.rand_like(to_log) < 0.15)
     latents, to_log, after = latents[kept], to_log[kept], after[kept]
-    every_move = torch.eye(len(MOVES), device=latents.device)
-    distances = goal_distance(
-        network.wiring.predict(latents[:, None].expand(-1, len(MOVES), -1), every_move), network.centroid
-    )
+    distances = _imagined_distances(network, latents)
     liked = (-after / TEACHER_SOFTNESS).softmax(1)
     in_view = (to_log < NO_LOG).float()
-    # The same softness in log(1 + moves), so that the ranking and the distances pull the same way.
-    ranking = -distances * ((1 + to_log[:, None]) / TEACHER_SOFTNESS).clamp(max=25)
+    ranking = -distances * _sharpness(to_log)
     return {
         "foresight": functional.smooth_l1_loss(distances, after.log1p(), beta=0.2),
         "ranking": 0.35 * (functional.cross_entropy(ranking, liked, reduction="none") * in_view).mean(),
@@ -105,3 +101,36 @@ def foresight(network: TorchNetwork, latents: Tensor, to_log: Tensor, after: Ten
             functional.cross_entropy(network.wiring.propose(latents), liked, reduction="none") * in_view
         ).mean(),
     }
+
+
+def imitation(
+    network: TorchNetwork, scene: Tensor, latents: Tensor, predicted: Tensor, labels: dict[str, Tensor]
+) -> Terms:
+    """For recorded pairs: the move made stands in for the teacher, and a strike that got a log was on a log."""
+    pairs, to_log = len(predicted), labels["to_log"]
+    moves, firsts = labels["move"][:pairs], latents[:pairs]
+    purposeful = (to_log[:pairs] < NO_LOG / 2).float()
+    ranking = -_imagined_distances(network, firsts) * _sharpness(to_log[:pairs])
+    on_log = scene[:, :RANGE_AT].softmax(1)[:, TARGETS.index("log")]
+    sure = ((to_log <= 1) | (to_log > 3)).float()
+    return {
+        "foresight": shaping(network, predicted, to_log[pairs:])["shaping"],
+        "ranking": 0.35 * (functional.cross_entropy(ranking, moves, reduction="none") * purposeful).mean(),
+        "policy": 0.5
+        * (
+            functional.cross_entropy(network.wiring.propose(firsts), moves, reduction="none") * purposeful
+        ).mean(),
+        "target": 0.4 * functional.binary_cross_entropy(on_log, (to_log <= 1).float(), sure),
+    }
+
+
+def _imagined_distances(network: TorchNetwork, latents: Tensor) -> Tensor:
+    every_move = torch.eye(len(MOVES), device=latents.device)
+    futures = network.wiring.predict(latents[:, None].expand(-1, len(MOVES), -1), every_move)
+    distances: Tensor = goal_distance(futures, network.centroid)
+    return distances
+
+
+def _sharpness(to_log: Tensor) -> Tensor:
+    """The teacher's softness in log(1 + moves), so that the ranking and the distances pull the same way."""
+    return ((1 + to_log[:, None]) / TEACHER_SOFTNESS).clamp(max=25)

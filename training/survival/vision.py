@@ -1,79 +1,126 @@
 """Trains the visual model, a batch at a time."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from agentd.training.survival import losses
+from agentd.training.survival.demo_lessons import DemoLessons
 from agentd.training.survival.kernels.jitter import Jitter
 from agentd.training.survival.scenes import Scenes
 from agentd.training.survival.torch_network import TorchNetwork
 
 PAIRS, STILLS = 16, 32
+SIMULATED = 2 * PAIRS + STILLS
 KEPT_EXAMPLES = 20_000
-USES_PER_EXAMPLE = 2.5
-WARM_UP = 0.02
+FIRST_EXAMPLES, USES_PER_EXAMPLE = 2000, 2.5
+USES_PER_RECORDED_EXAMPLE = 8
+WARM_UP, COOL_DOWN = 0.02, 0.7
 
 
 class VisionLearner:
-    def __init__(self, network: TorchNetwork, random: np.random.Generator, learning_rate: float) -> None:
+    """With demonstrations, each batch still has its simulated part, which keeps the perception head whole."""
+
+    def __init__(
+        self,
+        network: TorchNetwork,
+        random: np.random.Generator,
+        learning_rate: float,
+        demos: DemoLessons | None = None,
+    ) -> None:
         self.network = network
-        self.scenes = Scenes(random, KEPT_EXAMPLES)
         self.optimiser = torch.optim.AdamW(
             network.parameters(), learning_rate, (0.9, 0.98), weight_decay=0.03, fused=True
         )
-        self._learning_rate = learning_rate
+        self._random, self._learning_rate, self._demos = random, learning_rate, demos
         self._jitter = Jitter(random)
-        self._used = 0
+        self._batches = 0
 
-    def simulated_terms(self) -> losses.Terms:
-        network, rows = self.network, self.simulated_batch()
-        labels = self.tensors(rows)
-        maps, scene, latents = network(labels["frame"])
-        self.follow_centroid(latents[labels["to_log"] == 0])
-        predicted = losses.imagine(network, latents[:PAIRS], labels["move"][:PAIRS])
-        # Imagined latents get the labels of the frames they stand for, so that plans can go on from them.
-        real_and_imagined = torch.cat([latents, predicted])
-        to_log, after = (
-            torch.cat([labels[key], labels[key][PAIRS : 2 * PAIRS]]) for key in ("to_log", "after")
-        )
-        return (
-            losses.perception(maps, scene, labels)
-            | losses.anti_collapse(latents)
-            | losses.prediction(predicted, latents[PAIRS : 2 * PAIRS])
-            | losses.shaping(network, latents, labels["to_log"])
-            | losses.foresight(network, real_and_imagined, to_log, after)
-        )
+    def learn(self, spent: float) -> dict[str, float]:
+        """One step of gradient descent, at the rate for this share of the budget. Gives the loss's terms."""
+        terms = self._terms(self._tensors(self._next_batch()))
+        rate = self._learning_rate * min(0.02 + spent / WARM_UP, 1, 0.01 + (1 - spent) / COOL_DOWN)
+        self.optimiser.param_groups[0]["lr"] = rate
+        self.optimiser.zero_grad()
+        values = torch.stack(list(terms.values()))
+        values.sum().backward()  # type: ignore[no-untyped-call]
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 4.0, foreach=True)
+        self.optimiser.step()
+        return dict(zip(terms, values.tolist(), strict=True))
 
-    def simulated_batch(self) -> NDArray[np.void]:
-        scenes = self.scenes
-        self._used += 2 * PAIRS + STILLS
-        while scenes.chopping.added + scenes.stills.added < 2000 + self._used / USES_PER_EXAMPLE:
+    def unseen_pairs(self) -> dict[str, Tensor]:
+        scenes = Scenes(self._random, FIRST_EXAMPLES)
+        while scenes.chopping.added < FIRST_EXAMPLES / 2:
             scenes.stage_world()
-        return np.concatenate([scenes.chopping.pairs(PAIRS), scenes.stills.singles(STILLS)])
+        return self._tensors(scenes.chopping.pairs(400))
 
-    def tensors(self, rows: NDArray[np.void], *, jitter: bool = True) -> dict[str, Tensor]:
+    @cached_property
+    def _scenes(self) -> Scenes:
+        return Scenes(self._random, KEPT_EXAMPLES)
+
+    def _next_batch(self) -> NDArray[np.void]:
+        scenes, demos = self._scenes, self._demos
+        self._batches += 1
+        while (
+            scenes.chopping.added + scenes.stills.added
+            < FIRST_EXAMPLES + self._batches * SIMULATED / USES_PER_EXAMPLE
+        ):
+            scenes.stage_world()
+        parts = [scenes.chopping.pairs(PAIRS), scenes.stills.singles(STILLS)]
+        if demos:
+            wanted = FIRST_EXAMPLES + self._batches * 2 * PAIRS / USES_PER_RECORDED_EXAMPLE
+            while demos.examples.added < wanted or not demos.examples.has_pairs:
+                demos.read_more()
+            parts.append(demos.examples.pairs(PAIRS))
+        return np.concatenate(parts)
+
+    def _tensors(self, rows: NDArray[np.void]) -> dict[str, Tensor]:
         arrays = {name: np.ascontiguousarray(rows[name]) for name in rows.dtype.names or ()}
-        if jitter:
-            self._jitter(arrays["frame"])
+        self._jitter(arrays["frame"])
         return {
             name: torch.from_numpy(array).to(self.network.centroid.device) for name, array in arrays.items()
         }
 
-    def follow_centroid(self, goal_latents: Tensor) -> None:
+    def _terms(self, batch: dict[str, Tensor]) -> losses.Terms:
+        maps, scene, latents = self.network(batch["frame"])
+        self._follow_centroid(latents[batch["to_log"] == 0])
+        part = slice(SIMULATED)
+        terms = self._simulated_terms(
+            maps[part], scene[part], latents[part], {key: batch[key][part] for key in batch}
+        )
+        if self._demos:
+            part = slice(SIMULATED, None)
+            recorded = self._recorded_terms(
+                scene[part], latents[part], {key: batch[key][part] for key in batch}
+            )
+            terms |= {f"demo_{name}": term for name, term in recorded.items()}
+        return terms | losses.anti_collapse(latents)
+
+    def _simulated_terms(
+        self, maps: Tensor, scene: Tensor, latents: Tensor, labels: dict[str, Tensor]
+    ) -> losses.Terms:
+        predicted, terms = self._world_model_terms(latents, labels)
+        # Imagined latents get the labels of the frames they stand for, so that plans can go on from them.
+        to_log, after = (
+            torch.cat([labels[key], labels[key][PAIRS : 2 * PAIRS]]) for key in ("to_log", "after")
+        )
+        foresight = losses.foresight(self.network, torch.cat([latents, predicted]), to_log, after)
+        return losses.perception(maps, scene, labels) | terms | foresight
+
+    def _recorded_terms(self, scene: Tensor, latents: Tensor, labels: dict[str, Tensor]) -> losses.Terms:
+        predicted, terms = self._world_model_terms(latents, labels)
+        return terms | losses.imitation(self.network, scene, latents, predicted, labels)
+
+    def _world_model_terms(self, latents: Tensor, labels: dict[str, Tensor]) -> tuple[Tensor, losses.Terms]:
+        predicted = losses.imagine(self.network, latents[:PAIRS], labels["move"][:PAIRS])
+        prediction = losses.prediction(predicted, latents[PAIRS : 2 * PAIRS])
+        return predicted, prediction | losses.shaping(self.network, latents, labels["to_log"])
+
+    def _follow_centroid(self, goal_latents: Tensor) -> None:
         """The centroid is the running mean latent of the frames in which a log gives way."""
         if len(goal_latents):
             share = 1 - 0.99 ** len(goal_latents)
             self.network.centroid = self.network.centroid.lerp(goal_latents.detach().mean(0), share)
-
-    def descend(self, terms: losses.Terms, spent: float) -> dict[str, float]:
-        """One step down the sum of `terms`, at the rate for this share of the budget."""
-        rate = self._learning_rate * min(0.02 + spent / WARM_UP, 1, 0.01 + (1 - spent) / 0.7)
-        self.optimiser.param_groups[0]["lr"] = rate
-        self.optimiser.zero_grad()
-        values = torch.stack(list(terms.values()))
-        values.sum().backward()
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 4.0, foreach=True)
-        self.optimiser.step()
-        return dict(zip(terms, values.tolist(), strict=True))

@@ -1,0 +1,104 @@
+"""Inventory-gain MPC: roll the learned inventory model forward, and keep what brings the target nearest."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from agentd.models.survival.inventory import LEVELS, PARTS, InventoryDynamics
+from agentd.models.survival.model import SurvivalModel
+
+State: TypeAlias = tuple[int, ...]
+Target: TypeAlias = tuple[tuple[int, int], ...]
+
+HORIZON, BEAM = 3, 2
+RAW_COST = 100
+"""Gathering one more item counts as this many commands, so wasting one is never worth it."""
+
+
+class Bill(NamedTuple):
+    commands: int
+    missing: Mapping[str, int]
+    """The raw materials still to be gathered."""
+
+    @property
+    def cost(self) -> int:
+        return self.commands + RAW_COST * sum(self.missing.values())
+
+
+def target_of(items: str | Mapping[str, int]) -> Target:
+    wanted = {items: 1} if isinstance(items, str) else items
+    return tuple((PARTS.index(item), count) for item, count in wanted.items())
+
+
+@lru_cache(maxsize=1)
+def planner_for(model: SurvivalModel) -> "CraftPlanner":
+    return CraftPlanner(model.inventory)
+
+
+class CraftPlanner:
+    def __init__(self, dynamics: InventoryDynamics) -> None:
+        self._dynamics = dynamics
+        self.effects = np.rint(dynamics.effects).astype(int)
+        self._needs = [
+            {part: int(count) for part, count in enumerate(row) if count} for row in _needs(dynamics)
+        ]
+        self._makers = {int(part): int(command) for command, part in np.argwhere(self.effects > 0)}
+        self.bill = lru_cache(maxsize=4096)(self._bill)
+
+    def plan(self, state: State, target: Target) -> list[int]:
+        """The next few commands. Empty if the model sees no gain."""
+        beam: list[tuple[State, list[int]]] = [(state, [])]
+        for _ in range(HORIZON):
+            works = self._dynamics.gates([reached for reached, _ in beam]) > 0.5
+            futures: dict[State, list[int]] = {}
+            for (reached, commands), row in zip(beam, works, strict=True):
+                for command in np.flatnonzero(row).tolist():
+                    futures.setdefault(
+                        tuple((reached + self.effects[command]).tolist()), [*commands, command]
+                    )
+            best = sorted(futures, key=lambda future: self.bill(future, target).cost)[:BEAM]
+            if not best or self.bill(best[0], target).cost >= self.bill(beam[0][0], target).cost:
+                break
+            beam = [(future, futures[future]) for future in best]
+        return beam[0][1]
+
+    def needs_station(self, command: int, station: str) -> bool:
+        return PARTS.index(f"{station} at hand") in self._needs[command]
+
+    def _bill(self, state: State, target: Target) -> Bill:
+        """What the target still takes, worked back through the learned effects."""
+        stock, missing = list(state), Counter[str]()
+
+        def set_aside(part: int, count: int, making: tuple[int, ...]) -> int:
+            short, commands = count - stock[part], 0
+            if short > 0 and (part in making or part not in self._makers):
+                missing[PARTS[part]] += short
+                stock[part] += short
+            elif short > 0:
+                maker = self._makers[part]
+                effect = self.effects[maker].tolist()
+                commands = batches = math.ceil(short / effect[part])
+                taken = {
+                    need: least - min(0, effect[need]) * (batches - 1)
+                    for need, least in self._needs[maker].items()
+                }
+                for need, amount in taken.items():
+                    commands += set_aside(need, amount, (*making, part))
+                for other, change in enumerate(effect):
+                    stock[other] += taken.get(other, 0) + change * batches
+            stock[part] -= count
+            return commands
+
+        return Bill(sum(set_aside(part, count, ()) for part, count in target), missing)
+
+
+def _needs(dynamics: InventoryDynamics) -> np.ndarray:
+    """The least of each part with which each command works, found by asking the model."""
+    probes = np.full((len(PARTS), LEVELS, len(PARTS)), LEVELS)
+    probes[np.arange(len(PARTS)), :, np.arange(len(PARTS))] = np.arange(LEVELS)
+    closed = dynamics.gates(probes.reshape(-1, len(PARTS))).reshape(len(PARTS), LEVELS, -1) <= 0.5
+    return np.asarray(closed.sum(1).T)

@@ -1,0 +1,171 @@
+"""Going underground, and taking what is seen there."""
+
+import math
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from agentd.models.survival.percept import Percept
+from agentd.models.survival.readouts import BEARINGS
+from agentd.skills.agent import Agent
+from agentd.skills.registry import Count, Failed, Steps, condition
+from agentd.skills.survival.chop import PICKUP_TICKS
+from agentd.skills.survival.digging import Attempt, hold, look, nearest_axis, shaft_step, strike, tunnel_step
+from agentd.skills.survival.senses import MOVING, STALE_AFTER, rays, see, survival_skill, view_condition
+from agentd.worlds.protocol import Positive
+
+Findable: TypeAlias = Literal["iron_ore", "coal", "crafting_table"]
+
+AHEAD = BEARINGS.index(0)
+REACH, EYE = 4.2, 1.62
+LEAST_SEEN = 2.0
+"""In map pixels, within a 3 x 3 patch."""
+LOOKS_AROUND = ((0, 90), (0, 15), (90, 15), (180, 15), (270, 15), (0, -70))
+FALSE_ALARM_PAUSE = 40
+
+mining_skill = survival_skill(needs=(*MOVING, "inventory"))
+
+
+class Mine:
+    """What the agent remembers of its digging."""
+
+    def __init__(self, agent: Agent) -> None:
+        self.depth = 0
+        self.heading = nearest_axis(agent.yaw)
+        self.blind_until = 0
+
+
+class Spot(NamedTuple):
+    yaw: float
+    pitch: float
+    distance: float
+
+
+@mining_skill
+def dig_down(agent: Agent, depth: Count = 40) -> Steps:
+    """Sink a shaft until it is `depth` blocks deep, counting earlier digging. It stops short of water.
+
+    The default ends well above the lava, from any height at which trees grow.
+    """
+    mine = agent.memory(Mine)
+    while mine.depth < depth:
+        yield from look(agent, pitch=90)
+        percept = see(agent)
+        agent.explain(**percept.summary(), depth=mine.depth)
+        if percept.mask("water")[14:18, 14:18].mean() > 0.5:
+            raise Failed("water below")
+        if not (yield from shaft_step(agent)):
+            raise Failed("cannot get further down")
+        mine.depth += 1
+
+
+@mining_skill
+def tunnel(agent: Agent, blocks: Positive = 8) -> Steps:
+    """Dig a level tunnel this many blocks on, turning away from drops and water."""
+    mine = agent.memory(Mine)
+    for _ in range(blocks):
+        yield from look(agent, mine.heading, 40)
+        percept = see(agent)
+        agent.explain(**percept.summary(), depth=mine.depth)
+        risky = max(percept.hazards[name][AHEAD] for name in ("cliff", "water")) > 0.6
+        if risky or not (yield from tunnel_step(agent, mine.heading)):
+            mine.heading += 90
+
+
+@condition()
+def deeper_than(agent: Agent, depth: Count) -> bool:
+    """The agent has dug at least this many blocks down."""
+    return agent.memory(Mine).depth >= depth
+
+
+@view_condition
+def sees(agent: Agent, block: Findable = "iron_ore") -> bool:
+    """This block is in view and within reach."""
+    if agent.tick < agent.memory(Mine).blind_until:
+        return False
+    return _patch(see(agent, max_age=STALE_AFTER), block) is not None
+
+
+@mining_skill
+def mine(agent: Agent, block: Findable = "iron_ore") -> Steps:
+    """Break and collect every such block that can be seen from here: a whole vein, say."""
+    held = agent.count(block)
+    for _ in range(12):
+        if not (yield from _take_one(agent, block)):
+            break
+    agent.memory(Mine).blind_until = agent.tick + FALSE_ALARM_PAUSE
+    if agent.count(block) == held:
+        raise Failed(f"got no {block}")
+
+
+@mining_skill
+def take_table(agent: Agent) -> Steps:
+    """Break the crafting table nearby and pick it up again."""
+    held = agent.count("crafting_table")
+    yield from _take_one(agent, "crafting_table")
+    if agent.count("crafting_table") == held:
+        raise Failed("could not get the table back")
+
+
+def _take_one(agent: Agent, block: Findable) -> Attempt:
+    """Look round for the block. True if one was broken."""
+    start = nearest_axis(agent.yaw)
+    for turn, pitch in ((agent.yaw - start, agent.pitch), *LOOKS_AROUND):
+        yield from look(agent, start + turn, pitch)
+        for _ in range(3):
+            if see(agent).target == block:
+                spot, held = Spot(agent.yaw, agent.pitch or 0, see(agent).range), agent.count(block)
+                yield from strike(agent)
+                yield from _fetch(agent, spot, block, held)
+                return True
+            if not (glimpse := _spot(agent, block)):
+                break
+            yield from look(agent, glimpse.yaw, glimpse.pitch)
+    return False
+
+
+def _patch(percept: Percept, block: Findable) -> tuple[int, int] | None:
+    """The middle of the map's 3 x 3 patch that shows most of the block."""
+    mask = percept.mask(block)
+    if mask.max() < 0.5:
+        return None
+    mask = np.where(percept.depth < REACH - 1, mask, 0)
+    rows = mask[:-2] + mask[1:-1] + mask[2:]
+    patches = rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]
+    row, across = divmod(int(patches.argmax()), len(patches))
+    return (row + 1, across + 1) if patches[row, across] >= LEAST_SEEN else None
+
+
+def _spot(agent: Agent, block: Findable) -> Spot | None:
+    percept = see(agent)
+    if (pixel := _patch(percept, block)) is None:
+        return None
+    right, up, ahead = (float(axis[pixel] * percept.depth[pixel]) for axis in rays(agent))
+    pitch = math.degrees(math.atan2(-up, math.hypot(right, ahead)))
+    return Spot(agent.yaw + math.degrees(math.atan2(right, ahead)), pitch, math.hypot(right, up, ahead))
+
+
+def _fetch(agent: Agent, spot: Spot, item: str, held: int) -> Steps:
+    """Go to where a broken block was, until its drop is in the inventory."""
+    for action in _dig_towards(agent, spot):
+        if agent.count(item) > held:
+            return
+        yield action
+
+
+def _dig_towards(agent: Agent, spot: Spot) -> Steps:
+    yield from hold("", PICKUP_TICKS - 2)
+    distance = spot.distance + 0.4
+    level, height = (
+        distance * math.cos(math.radians(spot.pitch)),
+        EYE - distance * math.sin(math.radians(spot.pitch)),
+    )
+    axis = nearest_axis(spot.yaw)
+    ahead, aside = (level * wave(math.radians(spot.yaw - axis)) for wave in (math.cos, math.sin))
+    for yaw, blocks in ((axis, ahead), (axis + math.copysign(90, aside), abs(aside))):
+        for _ in range(round(blocks)):
+            yield from tunnel_step(agent, yaw)
+            yield from hold("", 3)
+    for _ in range(min(2, -math.floor(height))):
+        yield from shaft_step(agent)
+    yield from hold("jump", 8)

@@ -1,0 +1,106 @@
+"""What can be learned from recordings, which have no teacher and no simulator state."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from agentd.base.errors import InputError
+from agentd.models.survival.inventory import COMMANDS, state_of
+from agentd.models.survival.model import SurvivalModel
+from agentd.models.survival.moves import STRIKE
+from agentd.training.demos.reader import Chunk, Demos
+from agentd.training.survival.demo_moves import Stretch, stretches
+from agentd.training.survival.examples import NO_MOVE, Examples
+from agentd.training.survival.inventory_fit import Trial
+from agentd.training.survival.kernels.teacher import NO_LOG
+from agentd.worlds.survival import ITEMS, KEYS
+
+KEPT_EXAMPLES = 20_000
+LOG_FOLLOWS_WITHIN = 40
+"""The ticks from the end of a strike until its log is picked up."""
+EFFECT_SHOWS_WITHIN = 4
+
+
+class DemoLessons:
+    def __init__(self, demos: Demos, random: np.random.Generator) -> None:
+        self.demos = demos
+        self.examples = Examples(KEPT_EXAMPLES, random)
+        self._chunks = self._endless(random)
+        self._actions = self._unmapped = 0
+
+    def read_more(self) -> None:
+        """Add the next chunk's examples, from one pass over the recordings after another."""
+        chunk = next(self._chunks)
+        logs = (
+            chunk.rewards if chunk.inventories is None else np.diff(chunk.inventories[:, ITEMS.index("log")])
+        )
+        parts = list(stretches(chunk.actions, logs))
+        for part in parts:
+            moving = sum(
+                any(key in action for key in KEYS) or any(action.get("camera", ()))
+                for action in chunk.actions[part.start : part.end]
+            )
+            self._actions += moving
+            self._unmapped += moving * (part.move == NO_MOVE)
+        led_by = NO_MOVE
+        for part, to_log in zip(parts, _moves_to_log(parts, logs), strict=True):
+            self._add(chunk.frames[part.start], to_log, led_by)
+            led_by = part.move
+            if to_log == 1:
+                self._add(chunk.frames[max(part.start, part.end - 4)], 0, STRIKE)
+                led_by = NO_MOVE
+
+    def trials(self, model: SurvivalModel) -> Iterator[list[Trial]]:
+        """One pass over the recordings' commands, a chunk at a time."""
+        for chunk in self.demos.chunks():
+            yield list(_trials(chunk, model))
+
+    def report(self) -> dict[str, Any]:
+        share = {"unmapped_actions": self._unmapped / self._actions} if self._actions else {}
+        return {"demonstrations": len(self.demos.trajectories), "skipped": self.demos.skipped, **share}
+
+    def _add(self, frame: np.ndarray, to_log: float, led_by: int) -> None:
+        row = self.examples.add(led_by)
+        row["frame"], row["to_log"] = frame, to_log
+
+    def _endless(self, random: np.random.Generator) -> Iterator[Chunk]:
+        while True:
+            yield from self.demos.chunks(random=random)
+            if not self.examples.has_pairs:
+                raise InputError(
+                    f"{self.demos.folder}: no usable moves in these demonstrations; skipped: {self.demos.skipped}"
+                )
+
+
+def _moves_to_log(parts: list[Stretch], logs: np.ndarray) -> list[float]:
+    """Counts back from each strike that a log followed."""
+    counts, to_log, next_strike = [], NO_LOG, len(logs)
+    for part in reversed(parts):
+        to_log = min(NO_LOG, to_log + (part.move != NO_MOVE))
+        if part.move == STRIKE:
+            if (logs[part.end - 1 : min(part.end + LOG_FOLLOWS_WITHIN, next_strike)] > 0).any():
+                to_log = 1
+            next_strike = part.end - 1
+        counts.append(to_log if to_log > 1 or part.move == STRIKE else 2)
+    return counts[::-1]
+
+
+def _trials(chunk: Chunk, model: SurvivalModel) -> Iterator[Trial]:
+    if (inventories := chunk.inventories) is None:
+        return
+
+    def state(tick: int) -> tuple[int, ...]:
+        counts = dict(zip(ITEMS, inventories[tick].tolist(), strict=True))
+        return state_of(counts, model.perceive(chunk.frames[tick]).flags)
+
+    sent = [
+        (tick, COMMANDS.index(pair))
+        for tick, action in enumerate(chunk.actions)
+        for pair in action.items()
+        if pair in COMMANDS
+    ]
+    for (tick, command), (next_tick, _) in pairwise([*sent, (len(chunk.actions), 0)]):
+        if next_tick > tick:
+            yield Trial(state(tick), command, state(min(tick + EFFECT_SHOWS_WITHIN, next_tick)))
