@@ -55,10 +55,12 @@ def options_first(*words: Annotated[str, Parameter(allow_leading_hyphen=True, sh
     if command not in commands:
         problem = f"unknown command '{command}'" if command else "a command is missing"
         raise InputError(f"ctl: {problem}; {suggest(command, commands)}")
-    return app([command, *words[:position], *rest], result_action="return_value", **_RAISE)
-
-
-_RAISE: dict[str, Any] = {"print_error": False, "exit_on_error": False}
+    return app(
+        [command, *words[:position], *rest],
+        result_action="return_value",
+        print_error=False,
+        exit_on_error=False,
+    )
 
 
 @app.command

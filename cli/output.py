@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterable
-from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, TextIO
 
 import msgspec
@@ -59,4 +58,4 @@ def console(*, stderr: bool = False) -> "Console":
 
 
 def _builtin(value: Any) -> Any:
-    return str(value) if isinstance(value, PurePath) else value.tolist()
+    return value.tolist() if hasattr(value, "tolist") else str(value)

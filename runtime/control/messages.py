@@ -15,7 +15,8 @@ DEFAULT_NAME = "default"
 MAX_MESSAGE_BYTES = 64 << 20
 
 Rate: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
-Seed: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+Seed: TypeAlias = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+"""Minecraft's own range."""
 Key: TypeAlias = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
 ErrorCode: TypeAlias = Literal["bad_request", "unsupported", "refused", "busy"]
 

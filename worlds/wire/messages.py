@@ -85,7 +85,7 @@ def _from_numpy(value: Any) -> Any:
         return _Array(value.dtype.name, list(value.shape), value.tobytes())
     if isinstance(value, np.generic):
         return value.item()
-    raise TypeError(f"a {type(value).__name__} cannot be sent")
+    raise TypeError(f"a value of type {type(value).__name__} cannot be sent")
 
 
 encode = msgspec.msgpack.Encoder(enc_hook=_from_numpy).encode
