@@ -72,6 +72,18 @@ def load_config(
     )
 
 
+def without_folders(config: JobConfig) -> JobConfig:
+    """For a manifest, which people pass on: the names of files and worlds, but not where they are."""
+
+    def name(place: Any) -> Any:
+        return Path(place).name if isinstance(place, str) and "/" in place.removeprefix("tcp://") else place
+
+    if gate := config.gate:
+        parameters = {key: name(value) for key, value in gate.set.items()}
+        gate = msgspec.structs.replace(gate, tree=name(gate.tree), world=name(gate.world), set=parameters)
+    return msgspec.structs.replace(config, demos=name(config.demos), world=name(config.world), gate=gate)
+
+
 def _find(file: Path, job: str | None) -> Path:
     shipped = {
         name: path

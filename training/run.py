@@ -20,7 +20,7 @@ from agentd.base.errors import InputError
 from agentd.models.files import read_json, write_json
 from agentd.models.package import Package
 from agentd.models.store import Store
-from agentd.training.config import CURRENT, SCRATCH, JobConfig
+from agentd.training.config import CURRENT, SCRATCH, JobConfig, without_folders
 from agentd.training.job import Context, Progress, Trainer, job_kind
 from agentd.training.records import Journal, plain_data, write_csv
 
@@ -170,7 +170,11 @@ class Run:
             seed=state.config.seed,
             parent=state.parent,
             scores=dict(trained.report),
-            job={"config": state.config, "steps": state.steps, "seconds": round(state.seconds, 1)},
+            job={
+                "config": without_folders(state.config),
+                "steps": state.steps,
+                "seconds": round(state.seconds, 1),
+            },
         )
         candidate.write(self.folder / "candidate")
         state.candidate_steps = state.steps

@@ -35,6 +35,7 @@ def test_a_job_publishes_its_model_with_metrics_and_a_plot():
     assert (manifest.scores["gate"]["candidate"], manifest.scores["gate"]["current"]) == pytest.approx(
         (0.5, 0.3)
     )
+    assert manifest.job["config"]["gate"]["tree"] == "dial.yaml"
     assert [float(row["spent"]) for row in metrics_of(report["out"])] == [0, 0.25, 0.5, 0.75]
     with Image.open(Path(report["out"], "metrics.png")) as plot:
         assert plot.width > 400
