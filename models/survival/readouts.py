@@ -1,7 +1,7 @@
 """What the perception head says about a frame, and where each answer is in its outputs."""
 
 MAP_SIZE = 32
-MASKS = ("trunk", "leaves", "water", "iron_ore", "coal", "crafting_table", "drop")
+MASKS = ("trunk", "leaves", "water", "iron_ore", "coal", "crafting_table")
 """Per-pixel classes. One more map, the last, holds log(1 + depth)."""
 
 TARGETS = ("nothing", "log", "leaves", "soil", "rock", "iron_ore", "coal", "crafting_table", "other")
@@ -13,7 +13,7 @@ STATIONS = FLAGS[-2:]
 """The flags which say that a station is near and in view."""
 
 BEARINGS = (-60.0, -40.0, -20.0, 0.0, 20.0, 40.0, 60.0)
-HAZARDS = ("wall", "cliff", "water")
+HAZARDS = ("wall", "cliff", "water", "step")
 """What a walk of a few blocks along each bearing would meet."""
 
 RANGE_AT = len(TARGETS)

@@ -12,7 +12,7 @@ from agentd.worlds.protocol import Action
 Attempt: TypeAlias = Generator[Action, None, bool]
 """Steps that end by saying whether they worked."""
 
-LONGEST_BREAK = {"log": 75, "leaves": 20, "soil": 35, "crafting_table": 95}
+LONGEST_BREAK = {"log": 75, "leaves": 20, "soil": 35, "crafting_table": 95, "iron_ore": 32}
 ROCK_BY_HAND = 170
 LOOK_EVERY = 4
 ARMS_LENGTH = 1.35
@@ -20,6 +20,9 @@ TUNNEL_PITCH = 40.0
 """From beside a wall this aims at its upper block and, once that is gone, at the lower."""
 FLOOR_GONE = 2.15
 """Looking straight down, the floor is 1.62 away."""
+PERIPHERY = 16
+"""The frame's top rows show the walls go by, and not the block that cracks underfoot."""
+GRAVITY = 0.075
 SIDESTEPS = ("forward", "back", "left", "right", "forward left", "back right", "forward right", "back left")
 OPPOSITE = {"forward": "back", "back": "forward", "left": "right", "right": "left"}
 
@@ -54,9 +57,11 @@ def strike(agent: Agent, patience: int = 0) -> Attempt:
 def clear(agent: Agent, pitch: float, within: float = ARMS_LENGTH) -> Steps:
     """Break what is within arm's length at this pitch."""
     yield from look(agent, pitch=pitch)
-    for _ in range(3):
-        if see(agent).range > within or not (yield from strike(agent)):
+    for _ in range(0, 2 * ROCK_BY_HAND, LOOK_EVERY):
+        if see(agent).range > within:
             return
+        agent.explain(**see(agent).summary())
+        yield from hold("attack", LOOK_EVERY)
 
 
 def tunnel_step(agent: Agent, yaw: float) -> Attempt:
@@ -88,22 +93,28 @@ def stair_step(agent: Agent, yaw: float) -> Steps:
     yield from hold("forward", 4)
 
 
-def shaft_step(agent: Agent) -> Attempt:
-    """Break the block underfoot and drop into its place."""
+def shaft_step(agent: Agent) -> Generator[Action, None, int]:
+    """Break the block underfoot and drop into its place. Gives the blocks fallen, judged by the time."""
     yield from look(agent, nearest_axis(agent.yaw), 90)
-    if see(agent).range < FLOOR_GONE:
-        for _ in range(0, ROCK_BY_HAND, 2):
-            yield from hold("attack", 2)
-            if see(agent).range > FLOOR_GONE:
-                break
+    falling = 0
+    for tick in range(ROCK_BY_HAND):
+        before = agent.frame
+        yield {"attack": 1}
+        if not unchanged(before[:PERIPHERY], agent.frame[:PERIPHERY], 0.3):
+            falling += 1
+        elif falling > 2:
+            return max(1, round(GRAVITY / 2 * (falling - 1) ** 2))
         else:
-            return False
-        yield from hold("", 4)
+            falling = 0
+            if tick % LOOK_EVERY == 0 and see(agent).range > FLOOR_GONE:
+                break
+    else:
+        return 0
     # Feet on the hole's rim do not fall in: shuffle until they do.
     for keys in SIDESTEPS:
         for way in (keys, " ".join(map(OPPOSITE.__getitem__, keys.split()))):
-            if see(agent).range < FLOOR_GONE:
-                return True
             yield from hold(way, 2)
-            yield from hold("", 3)
-    return False
+            yield from hold("", 4)
+            if see(agent).range < FLOOR_GONE:
+                return 1
+    return 0

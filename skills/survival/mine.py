@@ -54,9 +54,9 @@ def dig_down(agent: Agent, depth: Count = 40) -> Steps:
         agent.explain(**percept.summary(), depth=mine.depth)
         if percept.mask("water")[14:18, 14:18].mean() > 0.5:
             raise Failed("water below")
-        if not (yield from shaft_step(agent)):
+        if not (fallen := (yield from shaft_step(agent))):
             raise Failed("cannot get further down")
-        mine.depth += 1
+        mine.depth += fallen
 
 
 @mining_skill

@@ -1,5 +1,7 @@
 """Where the agent is heading, and how it steers there by eye."""
 
+import cmath
+import math
 from collections import deque
 from typing import Any
 
@@ -17,6 +19,7 @@ STRIDE = 4
 COSTS = {"wall": 1.6, "cliff": 5.0, "water": 0.9}
 """Beside a cost of 1 for each quarter turn away from the heading."""
 IMPASSABLE = 1.9
+CLIFF_NEAR = 0.25
 STUCK = 6.0
 _BEARINGS = np.array(BEARINGS)
 
@@ -32,6 +35,8 @@ class Route:
         self.ignore_trees_until = 0
         self._failures = 0
         self._side = 1
+        self._drift = 0j
+        self._jumped = True
         self._views: deque[Any] = deque(maxlen=4)
 
     def found_wood(self, agent: Agent) -> None:
@@ -62,17 +67,32 @@ class Route:
         agent.explain(
             **percept.summary(), heading=round(wrapped(self.heading)), danger=round(float(costs[best]), 2)
         )
+        if stalled and not self._jumped:
+            self._views.clear()
+            self._jumped = True
+            yield from hold("forward jump", 2 * STRIDE)
+            return
         if stalled or costs[best] > IMPASSABLE:
             yield self._turn_away(agent) | {"jump": int(swimming)}
             return
 
-        self.frustration = max(0.0, self.frustration - 0.12)
         bearing = off if abs(BEARINGS[best] - off) <= 10 else BEARINGS[best]
         # The heading gives way a little, so that the agent follows a shore or a cliff and does not pace it.
         self.heading += 0.12 * (bearing - off)
-        keys = "forward jump" if swimming or hazards["cliff"].max() > 0.3 else "forward jump sprint"
+        self._note_progress(agent.yaw + bearing, 1 - float(hazards["wall"][best]))
+        keys = "forward jump"
+        if not swimming and hazards["cliff"].max() < CLIFF_NEAR:
+            keys += " sprint"
+        elif not swimming and hazards["step"][best] + hazards["wall"][best] < 0.25:
+            keys = "forward"  # A leap cannot be called back, and adds its height to a fall.
+        self._jumped = "jump" in keys
         yield dict.fromkeys(keys.split(), 1) | facing(agent, agent.yaw + bearing, TRAVEL_PITCH)
         yield from hold(keys, STRIDE - 1)
+
+    def _note_progress(self, yaw: float, clear: float) -> None:
+        """Strides that cancel out, as in a pit, are as frustrating as a dead end."""
+        self._drift += 0.08 * (clear * cmath.exp(1j * math.radians(yaw)) - self._drift)
+        self.frustration = max(0.0, self.frustration + 0.6 * (0.35 - abs(self._drift)))
 
     def _turn_away(self, agent: Agent) -> dict[str, Any]:
         self.frustration += 1

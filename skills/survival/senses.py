@@ -70,9 +70,9 @@ def rays(agent: Agent) -> tuple[Any, Any, Any]:
     return right, up, ahead
 
 
-def unchanged(before: Any, after: Any) -> bool:
+def unchanged(before: Any, after: Any, tolerance: float = 1.0) -> bool:
     """Whether two frames show the same view, give or take clouds and ripples."""
-    return bool(np.abs(before[::2, ::2].astype(np.int16) - after[::2, ::2]).mean() < 1.0)
+    return bool(np.abs(before[::2, ::2].astype(np.int16) - after[::2, ::2]).mean() < tolerance)
 
 
 @view_condition

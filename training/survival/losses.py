@@ -16,15 +16,14 @@ from agentd.training.survival.torch_network import TorchNetwork
 Terms: TypeAlias = dict[str, Tensor]
 
 MASK_WEIGHTS = {
-    "trunk": 7.0,
-    "leaves": 3.0,
+    "trunk": 8.0,
+    "leaves": 5.0,
     "water": 2.0,
-    "iron_ore": 6.0,
-    "coal": 2.0,
-    "crafting_table": 3.0,
-    "drop": 6.0,
+    "iron_ore": 14.0,
+    "coal": 5.0,
+    "crafting_table": 5.0,
 }
-DEPTH_WEIGHT = 1.5
+DEPTH_WEIGHT = 1.0
 TEACHER_SOFTNESS = 0.2
 """In moves: the teacher likes a move e times less for each such step that it loses."""
 
@@ -36,10 +35,10 @@ def perception(maps: Tensor, scene: Tensor, labels: dict[str, Tensor]) -> Terms:
     )
     return {
         "maps": _map_loss(maps, labels["maps"]),
-        "target": 0.4 * functional.cross_entropy(scene[:, :RANGE_AT], right[:, :RANGE_AT]),
-        "range": 1.5 * functional.smooth_l1_loss(scene[:, RANGE_AT], right[:, RANGE_AT].log1p(), beta=0.05),
-        "flags": flags[:, : HAZARDS_AT - FLAGS_AT].mean(),
-        "hazards": 2.5 * (flags[:, HAZARDS_AT - FLAGS_AT :] * labels["level"][:, None]).mean(),
+        "target": 0.6 * functional.cross_entropy(scene[:, :RANGE_AT], right[:, :RANGE_AT]),
+        "range": 2.5 * functional.smooth_l1_loss(scene[:, RANGE_AT], right[:, RANGE_AT].log1p(), beta=0.05),
+        "flags": 4 * flags[:, : HAZARDS_AT - FLAGS_AT].mean(),
+        "hazards": 4 * (flags[:, HAZARDS_AT - FLAGS_AT :] * labels["level"][:, None]).mean(),
     }
 
 

@@ -10,6 +10,7 @@ from agentd.training.survival.examples import NO_MOVE, Examples
 from agentd.training.survival.kernels.teacher import MOVE_TABLE, NO_LOG, make_move
 from agentd.training.survival.studio import Studio
 from agentd.worlds.sim.blocks import AIR, DIRT, FIRST_LEAVES, FIRST_LOG, ID, SOLID, TORCH, WATER
+from agentd.worlds.sim.body import EYE
 from agentd.worlds.sim.grid import COLUMNS, SEA_LEVEL, SIDE, Cell, column
 from agentd.worlds.sim.hands import REACH, aim
 
@@ -27,7 +28,7 @@ class Scenes:
         self._terrain = self._studio.terrain
 
     def stage_world(self) -> None:
-        """Add some 700 examples from a new world."""
+        """Add some 800 examples from a new world."""
         forest = self.random.random() < FOREST_SHARE
         self._studio.new_world(forest=forest)
         height = self._terrain.land.height
@@ -35,24 +36,29 @@ class Scenes:
         trees = np.flatnonzero((at_ground >= FIRST_LOG) & (at_ground < FIRST_LEAVES))
         for tree in self._some(trees, 60):
             self._chop(tree)
-        for tree in self._some(trees, 60):
-            self._roam(tree, 40)
+        for tree in self._some(trees, 70):
+            self._roam(tree, self.random.choice([8, 20, 45]))
         for tree in self._some(trees, 3):
             self._look_down_from_tree(tree)
         if forest:
             return
-        holes = self._terrain.grid[height - 2, np.arange(COLUMNS)] == AIR
-        cliffs = np.abs(height - np.roll(height, 1)) + np.abs(height - np.roll(height, SIDE)) > 3
-        for places, count in ((height > 0, 60), (holes, 20), (cliffs, 45), (height == SEA_LEVEL - 1, 45)):
+        holes = self._terrain.grid[height - 4, np.arange(COLUMNS)] == AIR
+        cliffs = (
+            np.maximum.reduce([np.roll(height, step) for step in (2, -2, 2 * SIDE, -2 * SIDE)]) - height > 3
+        )
+        for places, count in ((height > 0, 80), (height == SEA_LEVEL - 1, 50), (cliffs, 20)):
             for place in self._some(np.flatnonzero(places), count):
                 self._roam(place, 5)
-        for cell in self._some(np.flatnonzero(self._terrain.grid[20:62:6] == AIR), 12):
+        for places, count in ((holes, 35), (cliffs, 65)):
+            for place in self._some(np.flatnonzero(places), count):
+                self._roam(place, 4, tries=3)
+        for cell in self._some(np.flatnonzero(self._terrain.grid[20:62:6] == AIR), 20):
             self._explore_cave(
                 self._dropped((cell % COLUMNS // SIDE, 20 + 6 * (cell // COLUMNS), cell % SIDE))
             )
-        for place in self._some(np.arange(COLUMNS), 22):
+        for place in self._some(np.arange(COLUMNS), 32):
             self._mine(place)
-        for place in self._some(np.concatenate([trees, np.arange(0, COLUMNS, 256 + 77)]), 7):
+        for place in self._some(np.concatenate([trees, np.arange(0, COLUMNS, SIDE + 77)]), 10):
             self._camp(place)
 
     def _chop(self, tree: int) -> None:
@@ -94,9 +100,10 @@ class Scenes:
         for _ in range(self.random.integers(0, 25)):
             studio.drops.tick(studio.bodies, self._terrain.grid, lambda _: True)
 
-    def _roam(self, place: int, spread: float) -> None:
+    def _roam(self, place: int, spread: float, tries: int = 1) -> None:
+        """A look towards a place, from the highest of some spots around it."""
         random, studio = self.random, self._studio
-        x, y, z = cell = self._surface(place, spread)
+        x, y, z = cell = max((self._surface(place, spread) for _ in range(tries)), key=lambda cell: cell[1])
         towards = math.degrees(math.atan2(x - place // SIDE, place % SIDE - z))
         if not studio.stand(cell, towards + random.normal(0, 50), self._pitch()):
             return
@@ -136,8 +143,8 @@ class Scenes:
         """A shaft from the surface with a tunnel at its foot, seen from the places where a miner stands."""
         random, terrain, studio = self.random, self._terrain, self._studio
         x, top, z = self._surface(place, 0)
-        y = max(8, top - int(random.choice([1, 2, 3, 5, 8, 14, 30])))
-        side, length = int(random.integers(4)), int(random.choice([0, 1, 2, 5, 9, 9]))
+        y = max(8, top - int(random.choice([1, 3, 5, 8, 14, 20, 30, 40])))
+        side, length = int(random.integers(4)), int(random.choice([0, 0, 1, 2, 5, 9, 9]))
         dx, dz = SIDES[side]
         tunnel = [(x + dx * along, y, z + dz * along) for along in range(length + 1)]
         dug = [(x, level, z) for level in range(y, top)] + [
@@ -145,7 +152,8 @@ class Scenes:
         ]
         for cell in dug:
             terrain[cell] = AIR
-        for _ in range(random.integers(0, 7)):
+        ores = []
+        for _ in range(random.integers(0, 8)):
             a, b, c = np.add(
                 tunnel[-min(len(tunnel), random.integers(1, 4))], random.integers((-1, -1, -1), (2, 3, 2))
             )
@@ -153,16 +161,19 @@ class Scenes:
                 terrain[a, b, c] = random.choice(
                     [ID["iron_ore"]] * 4 + [ID["coal_ore"], ID["gold_ore"], AIR, AIR]
                 )
-        if random.random() < 0.12:
+                ores.append((a, b, c))
+        if random.random() < 0.07:
             for a, b, c in tunnel[-3:]:
                 terrain[a, b - 1, c] = WATER
-        for shot in range(6):
+        for shot in range(8):
             cell = tunnel[-min(len(tunnel), random.choice([1, 1, 1, 2, 3]))]
             yaw = 90 * side + random.normal(0, 3) if random.random() < 0.55 else self._yaw()
-            if studio.stand(
-                cell, yaw, random.choice([0, 10, 30, 55, 65, 90, 90, -45]) + random.normal(0, 10)
-            ):
-                if shot == 4:
+            pitch = random.choice([0, 15, 40, 40, 60, 90, 90, -55]) + random.normal(0, 8)
+            if ores and shot % 3 == 0:
+                a, b, c = np.subtract(ores[random.integers(len(ores))], cell) + random.normal(0, 0.2, 3)
+                yaw, pitch = np.degrees([math.atan2(-a, c), math.atan2(EYE - 0.5 - b, math.hypot(a, c))])
+            if studio.stand(cell, yaw, pitch):
+                if shot == 7:
                     self._furnish(cell)
                 self._crack_aimed_block()
                 studio.shoot(self.stills)

@@ -15,7 +15,7 @@ from agentd.worlds.sim.terrain import Terrain
 
 TRAINING_SEEDS = 800_000
 LOOKS = 48
-USUAL_LOOK_SHARE, USUAL_VIEW_SHARE = 0.25, 0.65
+USUAL_LOOK_SHARE, USUAL_VIEW_SHARE = 0.35, 0.7
 
 
 class Studio:
@@ -26,7 +26,8 @@ class Studio:
         self._looks = [random_look(random) for _ in range(LOOKS // 4)]
 
     def new_world(self, *, forest: bool) -> None:
-        self.terrain.generate(np.random.default_rng(self.random.integers(TRAINING_SEEDS)), forest=forest)
+        seed, relief = self.random.integers(TRAINING_SEEDS), self.random.choice([1, 1, 1.8, 2.8])
+        self.terrain.generate(np.random.default_rng(seed), forest=forest, relief=relief)
         self._looks = [*self._looks[-LOOKS:], *(random_look(self.random) for _ in range(3))]
 
     def stand(self, cell: Cell, yaw: float, pitch: float) -> bool:

@@ -31,7 +31,7 @@ class Land(NamedTuple):
     """How deep the soil is; 0 is bare rock."""
 
 
-def wild_land(random: np.random.Generator) -> Land:
+def wild_land(random: np.random.Generator, relief: float) -> Land:
     """All kinds of area, with lakes and cliffs."""
     # Woods gather at the wet end of one broad gradient and desert at the dry end, so many spawns see no tree.
     wetness = _rank(_noise(random, {2: 1.0, 4: 0.45, 8: 0.2, 32: 0.04}))
@@ -46,7 +46,7 @@ def wild_land(random: np.random.Generator) -> Land:
     ]
 
     crags = _noise(random, {8: 1.0, 16: 0.6, 32: 0.3, 64: 0.08})
-    height = _hills(random) + mountain * (17 + 13 * crags)
+    height = _hills(random, relief) + mountain * (17 + 13 * crags)
     mesa = _noise(random, {6: 1.0, 16: 0.3, 64: 0.04})
     height += np.clip((mesa - 0.45) * 40, 0, 1) * np.clip(3 + 7 * _noise(random, {8: 1.0}), 0, 8)
     lake = np.clip((_noise(random, {6: 1.0, 16: 0.4, 32: 0.15}) - 0.4) * 3, 0, 1)
@@ -55,15 +55,15 @@ def wild_land(random: np.random.Generator) -> Land:
     return Land(np.minimum(height, HEIGHT - 16).astype(np.int64), area, soil)
 
 
-def forest_land(random: np.random.Generator) -> Land:
+def forest_land(random: np.random.Generator, relief: float) -> Land:
     """Treechop's world: wooded hills and no water."""
-    height = np.maximum(_hills(random), SEA_LEVEL + 2).astype(np.int64)
+    height = _hills(random, relief).clip(SEA_LEVEL + 2, HEIGHT - 16).astype(np.int64)
     return Land(height, np.full(SIDE * SIDE, Area.FOREST), random.integers(3, 6, SIDE * SIDE))
 
 
-def _hills(random: np.random.Generator) -> Field:
+def _hills(random: np.random.Generator, relief: float) -> Field:
     roughness = np.clip(0.8 + _noise(random, {4: 1.0}), 0.25, 1.6)
-    return SEA_LEVEL + 5.5 + roughness * _noise(random, {6: 5.0, 12: 3.5, 24: 1.8, 64: 0.5})
+    return SEA_LEVEL + relief * (5.5 + roughness * _noise(random, {6: 5.0, 12: 3.5, 24: 1.8, 64: 0.5}))
 
 
 def _noise(random: np.random.Generator, octaves: dict[int, float]) -> Field:

@@ -19,8 +19,9 @@ class Terrain:
         self.cover = np.zeros(COLUMNS, np.uint16)
         self.torches: set[Cell] = set()
 
-    def generate(self, random: np.random.Generator, *, forest: bool) -> None:
-        self.land = forest_land(random) if forest else wild_land(random)
+    def generate(self, random: np.random.Generator, *, forest: bool, relief: float = 1.0) -> None:
+        """Training also asks for steeper hills than the tasks have, as the real game does."""
+        self.land = (forest_land if forest else wild_land)(random, relief)
         lay_ground(self.grid, self.land, random)
         if not forest:
             carve_caves(self.grid, self.land, random)

@@ -14,7 +14,7 @@ from agentd.models.survival.readouts import (
     MAP_SIZE,
     RANGE_AT,
 )
-from agentd.worlds.sim.blocks import BLOCKS, ID, LAVA, SOLID, WATER
+from agentd.worlds.sim.blocks import AIR, BLOCKS, ID, LAVA, SOLID, TALL_GRASS, WATER
 from agentd.worlds.sim.body import Bodies, Body
 from agentd.worlds.sim.grid import Grid, block_at, column
 from agentd.worlds.sim.hands import REACH, aim
@@ -26,8 +26,9 @@ from agentd.worlds.survival import FRAME_SIZE
 DEPTH_STEPS = 60
 """The depth map is stored as bytes, this many to a unit of log(1 + depth)."""
 MASK_STEPS = 4
-WALL, CLIFF, WET = range(3)
-WALL_WITHIN, WALK = 2.5, 4.5
+WALL, CLIFF, WET, STEP = range(4)
+STEP_WITHIN, WALL_WITHIN, WALK = 1.4, 2.4, 4.7
+CENTRE = FRAME_SIZE * (FRAME_SIZE + 1) // 2
 TABLE, FURNACE = ID["crafting_table"], ID["furnace"]
 
 _KINDS = {"coal_ore": "coal", "air": "nothing", "tall_grass": "nothing"}
@@ -36,7 +37,7 @@ _KINDS |= dict.fromkeys(("stone", "granite", "diorite", "andesite", "cobblestone
 _KINDS |= {
     block.name: block.name.rpartition("_")[2] for block in BLOCKS if block.name.endswith(("_log", "_leaves"))
 }
-_NAMES = [*(_KINDS.get(block.name, block.name) for block in BLOCKS), "drop"]
+_NAMES = [*(_KINDS.get(block.name, block.name) for block in BLOCKS), "sprite"]
 TARGET_OF = np.array(
     [readouts.TARGETS.index(name if name in readouts.TARGETS else "other") for name in _NAMES]
 )
@@ -65,7 +66,7 @@ def label_scene(bodies: Bodies, grid: Grid, cover: Map, seen: Bytes, depth: Floa
     scene[:] = 0
     block, distance, _, _ = aim(body, grid, FARTHEST_TARGET)
     scene[TARGET_OF[block] if distance <= REACH else 0] = 1
-    scene[RANGE_AT] = distance
+    scene[RANGE_AT] = min(FARTHEST_TARGET, depth[CENTRE]) if block == TALL_GRASS else distance
     roof = cover[column(math.floor(body.x), math.floor(body.z))] & 255
     flags = (
         body.swimming,
@@ -77,9 +78,9 @@ def label_scene(bodies: Bodies, grid: Grid, cover: Map, seen: Bytes, depth: Floa
     for number, flag in enumerate(flags):
         scene[FLAGS_AT + number] = flag
     for number, bearing in enumerate(BEARINGS):
-        hazard = _first_hazard(body, grid, math.radians(body.yaw + bearing))
-        if hazard >= 0:
-            scene[HAZARDS_AT + hazard * len(BEARINGS) + number] = 1
+        _label_hazards(
+            body, grid, math.radians(body.yaw + bearing), scene[HAZARDS_AT + number :: len(BEARINGS)]
+        )
 
 
 @inline
@@ -91,26 +92,27 @@ def _near(block: int, seen: Bytes, depth: Floats) -> bool:
 
 
 @kernel
-def _first_hazard(body: Body, grid: Grid, yaw: float) -> int:
-    """Walk a line, climbing single steps. Returns what stops the walk, or -1."""
+def _label_hazards(body: Body, grid: Grid, yaw: float, hazards: Floats) -> None:
+    """Walk a line, climbing single steps. A cliff's label grows with the fall, from 2 blocks to 5."""
     y = math.floor(body.y + 0.01)
     for _ in range(2):
-        y -= block_at(grid, math.floor(body.x), y - 1, math.floor(body.z)) == 0
-    lately = y
+        y -= block_at(grid, math.floor(body.x), y - 1, math.floor(body.z)) == AIR
+    lately = float(y)
     for step in range(1, int(WALK * 3) + 1):
         along = step / 3
         x, z = math.floor(body.x - math.sin(yaw) * along), math.floor(body.z + math.cos(yaw) * along)
-        if SOLID[block_at(grid, x, y + 1, z)] or (
-            SOLID[block_at(grid, x, y, z)] and SOLID[block_at(grid, x, y + 2, z)]
-        ):
-            return WALL if along <= WALL_WITHIN else -1
-        y += SOLID[block_at(grid, x, y, z)]
+        rises = SOLID[block_at(grid, x, y, z)]
+        if SOLID[block_at(grid, x, y + 1, z)] or (rises and SOLID[block_at(grid, x, y + 2, z)]):
+            hazards[WALL] = along <= WALL_WITHIN
+            return
+        if rises:
+            y += 1
+            hazards[STEP] = max(hazards[STEP], along <= STEP_WITHIN)
         while not SOLID[block_at(grid, x, y - 1, z)]:
             if WATER <= block_at(grid, x, y - 1, z) <= LAVA:
-                return WET
+                hazards[WET] = 1
+                return
             y -= 1
-        if lately - y > 3:
-            return CLIFF
-        if step % 6 == 0:
-            lately = y
-    return -1
+        # A runner clears a steep slope in one leap, so height is forgotten only slowly.
+        lately = max(y, lately - 0.15)
+        hazards[CLIFF] = max(hazards[CLIFF], min(1, (lately - y - 2) / 3))

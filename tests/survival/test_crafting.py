@@ -1,0 +1,123 @@
+import copy
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agentd.models.survival.inventory import COMMANDS, PARTS, InventoryDynamics, state_of
+from agentd.skills.survival.craft_plan import planner_for, target_of
+from agentd.training.survival.inventory_fit import fit_inventory
+from agentd.training.survival.self_play import SelfPlay
+from agentd.worlds.sim.recipes import RECIPES, STATIONS, Recipe
+from agentd.worlds.sim.survival_world import SurvivalWorld
+from agentd.worlds.survival import ITEMS
+
+MAKING = [command for command in COMMANDS if command[0] != "place"]
+AT_HAND = {"crafting_table": 1, "furnace": 1}
+
+
+def predicted(model, command, inventory, stations=AT_HAND):
+    change = np.rint(model.inventory.changes([state_of(inventory, stations)])[0, COMMANDS.index(command)])
+    return {item: count for item, count in zip(ITEMS, change, strict=False) if count}
+
+
+@pytest.mark.parametrize("command", MAKING)
+@given(others=st.dictionaries(st.sampled_from(ITEMS), st.integers(0, 100)))
+def test_every_recipe_is_predicted_exactly_and_needs_all_its_ingredients(shipped, command, others):
+    verb, item = command
+    takes, gives = RECIPES[item]
+    held = others | {"coal": 5} | takes
+    assert predicted(shipped, command, held) == {item: gives} | {
+        name: -count for name, count in takes.items()
+    }
+    for name, count in takes.items():
+        assert predicted(shipped, command, held | {name: count - 1}) == {}
+    if verb in STATIONS:
+        assert predicted(shipped, command, held, AT_HAND | {STATIONS[verb]: 0}) == {}
+
+
+@pytest.mark.parametrize(
+    ("held", "target", "missing"),
+    [
+        ({}, "wooden_pickaxe", {"log": 3}),
+        ({"planks": 5, "crafting_table": 1}, "wooden_pickaxe", {}),
+        ({"log": 1}, {"stick": 9}, {"log": 1}),
+        ({}, "iron_pickaxe", {"log": 2, "cobblestone": 8, "iron_ore": 3}),
+        ({}, {"planks": 4_000_000}, {"log": 1_000_000}),
+    ],
+)
+def test_the_model_says_what_raw_materials_are_missing(shipped, held, target, missing):
+    assert planner_for(shipped).bill(state_of(held, {}), target_of(target)).missing == missing
+
+
+@given(
+    held=st.dictionaries(
+        st.sampled_from(["log", "planks", "stick", "cobblestone", "crafting_table"]), st.integers(0, 9)
+    ),
+    item=st.sampled_from(["stick", "crafting_table", "furnace", "wooden_axe", "stone_pickaxe"]),
+)
+def test_a_plan_reaches_whatever_the_bill_calls_affordable(shipped, held, item):
+    planner, target = planner_for(shipped), target_of({item: 2})
+    state = state_of(held, {})
+    bill = planner.bill(state, target)
+    if not bill.missing:
+        for _ in range(bill.commands):
+            state = tuple((state + planner.effects[planner.plan(state, target)[0]]).tolist())
+            assert min(state) >= 0
+        assert state[PARTS.index(item)] >= 2
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_three_logs_become_a_pickaxe_with_nothing_wasted(run, seed):
+    result = run(
+        "craft_pickaxe.yaml", seed, {"task.inventory.log": 3, "task.options.inventory_lag": seed % 4}
+    )
+    assert result.status == "success"
+    assert {"planks": 3, "stick": 2, "wooden_pickaxe": 1}.items() <= result.inventory.items()
+
+
+def test_a_new_tree_gets_an_axe_and_eight_sticks(run, tmp_path):
+    tree = tmp_path / "axe.yaml"
+    tree.write_text("""
+        tree:
+          - subtree: gather_wood.yaml
+            with: {to_make: {wooden_axe: 1, stick: 8}}
+          - craft: {wooden_axe: 1, stick: 8}
+    """)
+    result = run(tree, 1)
+    assert (result.status, result.inventory["wooden_axe"], result.inventory["stick"]) == ("success", 1, 10)
+
+
+def test_a_table_is_placed_at_the_foot_of_a_shaft(run, tmp_path):
+    tree = tmp_path / "shaft.yaml"
+    tree.write_text("tree: [dig_down: 3, craft: wooden_pickaxe, take_table]")
+    result = run(tree, 2, {"task.name": "forest", "task.inventory.log": 3})
+    assert (result.status, result.inventory["wooden_pickaxe"], result.inventory["crafting_table"]) == (
+        "success",
+        1,
+        1,
+    )
+
+
+def test_crafting_without_materials_says_what_is_missing(run, tmp_path):
+    tree = tmp_path / "poor.yaml"
+    tree.write_text("tree: {craft: stone_axe}")
+    result = run(tree, 0, {"task.inventory.log": 9})
+    assert (result.ticks, result.reason) == (0, "craft stone_axe: not enough cobblestone")
+
+
+def test_a_changed_recipe_needs_retraining_and_no_change_to_the_skill(run, shipped):
+    world = SurvivalWorld(
+        RECIPES | {"wooden_pickaxe": Recipe({"planks": 5, "stick": 3}), "stick": Recipe({"planks": 1}, 2)}
+    )
+    settings = {"task.inventory.log": 3}
+    assert run("craft_pickaxe.yaml", 0, settings, world=world).status == "failure"
+
+    model, player, trials = copy.copy(shipped), SelfPlay(world, np.random.default_rng(0)), []
+    for episodes in (60, 140):
+        trials += [trial for _ in range(episodes) for trial in player.episode(model)]
+        model = copy.copy(shipped)
+        model.inventory = fit_inventory(trials, InventoryDynamics.untrained())
+    assert predicted(model, ("nearbyCraft", "wooden_pickaxe"), {"planks": 9, "stick": 9})["planks"] == -5
+    assert run("craft_pickaxe.yaml", 0, settings, model, world).inventory["wooden_pickaxe"] == 1
