@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, overload
@@ -105,6 +106,9 @@ def _word(word: str, value: Value, shape: _Shape, name: str) -> Any:
         return word
     if bool in shape.bases and word.lower() in _TRUTH:
         return _TRUTH[word.lower()]
+    if shape.bases & {int, float}:
+        with suppress(msgspec.ValidationError):  # A number in quotation marks.
+            return msgspec.convert(word, int if int in shape.bases else float, strict=False)
     words = {choice.lower(): choice for choice in shape.choices if isinstance(choice, str)}
     if word in shape.choices or not words:
         return word

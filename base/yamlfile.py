@@ -24,7 +24,8 @@ _CONSTANTS: dict[str, Scalar] = {"": None, "~": None, "null": None, "true": True
 _INTEGER = re.compile(r"[-+]?[0-9][0-9_]{0,17}(?<!_)")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _HINTS = {
-    "cannot start any token": "indent with spaces, not tabs, and quote text that starts with @, % or `",
+    "cannot start any token": "indent with spaces, not tabs, drop any ``` lines, "
+    "and quote text that starts with @ or %",
     "tab character": "indent with spaces, not tabs",
     "mapping values are not allowed": "check the indentation and the colon on the line above, "
     "or quote text that holds ': '",
@@ -53,12 +54,13 @@ def read_yaml(path: Path | str) -> Value:
 
 
 def parse_yaml(source: bytes | str, file: str) -> Value:
+    source = source if isinstance(source, bytes) else source.encode(errors="surrogateescape")
     try:
         return _Composer(source, file).document()
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, file) from None
+        raise _syntax_error(error, source, file) from None
     except yaml.reader.ReaderError as error:
-        before = (source if isinstance(source, bytes) else source.encode())[: error.position].split(b"\n")
+        before = source[: error.position].split(b"\n")
         place = Place(file, len(before), len(before[-1]) + 1)
         raise error_at(place, f"not text ({error.reason}); save the file as UTF-8") from None
 
@@ -74,7 +76,7 @@ def parse_option(text: str, option: str) -> Value:
 
 
 class _Composer:
-    def __init__(self, source: bytes | str, file: str) -> None:
+    def __init__(self, source: bytes, file: str) -> None:
         self._next = yaml.CBaseLoader(source).get_event
         self._file = file
         self._anchors: dict[str, tuple[Value, int]] = {}
@@ -169,8 +171,10 @@ def _place(file: str, mark: Any) -> Place:
     return Place(file, mark.line + 1, mark.column + 1)
 
 
-def _syntax_error(error: yaml.MarkedYAMLError, file: str) -> LocatedError:
+def _syntax_error(error: yaml.MarkedYAMLError, source: bytes, file: str) -> LocatedError:
     problem = error.problem or "unreadable"
     hint = next((hint for sign, hint in _HINTS.items() if sign in problem), "check the indentation")
+    if "\N{NO-BREAK SPACE}".encode() in source:
+        hint = f"replace the no-break spaces in the file with plain ones, or {hint}"
     start = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
     return error_at(_place(file, error.problem_mark), f"bad YAML: {problem}{start}; {hint}")

@@ -1,6 +1,6 @@
 """Nodes as the loader nests them, and the labelled list that they become."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,8 @@ class Draft:
     params: dict[str, Any] = field(default_factory=dict)
     children: list["Draft"] = field(default_factory=list)
     name: str = ""
+    as_default: Container[str] = ()
+    """The parameters that say nothing new, and stay out of the label."""
 
 
 def flatten(draft: Draft, depth: int = 0) -> Iterator[NodeSpec]:
@@ -39,6 +41,8 @@ def _label(draft: Draft) -> str:
     if draft.type in MODIFIERS and len(draft.children) == 2:
         words.append(_condition(draft.children[0]))
     for index, (name, value) in enumerate(draft.params.items()):
+        if name in draft.as_default:
+            continue
         bare = index == 0 and not isinstance(value, bool) and draft.type not in COMPOSITES
         words.append(_words(value) if bare else f"{name}={_words(value)}")
     label = " ".join(words)

@@ -151,7 +151,10 @@ class _Loader:
         for name, argument in arguments.items():
             if file := parameters[name].file:
                 arguments[name] = self._attachments.add(argument, given[name].place, file)
-        return Draft(kind, place, arguments)
+        usual = [
+            name for name in list(arguments)[1:] if arguments[name] in (parameters[name].default, [], {})
+        ]
+        return Draft(kind, place, arguments, as_default=usual)
 
     def _switch(self, value: Value, cases: Value | None) -> Draft:
         if cases is None or not (isinstance(cases.data, dict) and cases.data):

@@ -96,7 +96,7 @@ def check_arguments(
         problems.append(Problem(place, f"{node} needs a value for {missing[0]!r}; add it"))
     if problems:
         raise LocatedError(problems)
-    return arguments
+    return {name: arguments[name] for name in parameters if name in arguments}
 
 
 def typed_arguments(

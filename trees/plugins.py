@@ -32,6 +32,9 @@ BUILT_IN = [
     "agentd.skills.building.homestead",
 ]
 
+_MODULES: dict[str, str] = {}
+"""The module that each plugin file became."""
+
 
 @cache
 def leaves() -> Mapping[str, Leaf]:
@@ -62,23 +65,30 @@ def read_plugin(path: Path | str) -> str:
 
 
 def load_plugin_source(file: str, source: str) -> None:
-    """Run a plugin's text, unless this process already has. `file` only names it in messages."""
+    """Run a plugin's text, unless this process already has. New text replaces the same `file`'s nodes."""
     leaves()
     name = f"{Path(file).stem}_{hashlib.sha256(source.encode()).hexdigest()[:8]}"
     if name in sys.modules:
         return
+    if earlier := _MODULES.get(file):
+        _forget(earlier)
+    _MODULES[file] = name
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = file
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
-    earlier = set(LEAVES)
     try:
         exec(compile(source, file, "exec"), module.__dict__)
         _check_leaves(name)
     except Exception as error:
-        del sys.modules[name]
-        for added in set(LEAVES) - earlier:
-            del LEAVES[added]
+        _forget(name)
         raise error_at(_place_of(error, file), f"the plugin failed: {_words(error)}") from error
+
+
+def _forget(module: str) -> None:
+    sys.modules.pop(module, None)
+    for leaf in list(LEAVES.values()):
+        if leaf.function.__module__ == module:
+            del LEAVES[leaf.name]
 
 
 def _check_leaves(module: str) -> None:

@@ -72,6 +72,9 @@ class Transcriber:
             case Ticked():
                 yield from self._ticked(event, tick)
             case TreeLoaded():
+                running = [node for node, state in self.scene.now.nodes.items() if state.status == "running"]
+                if halted := [records.Change(node, "halted", "another tree was loaded") for node in running]:
+                    yield records.Statuses(tick=tick, changes=halted)
                 tree = msgspec.convert(event.tree, TreeSpec)
                 yield records.Tree(tick=tick, number=self.scene.now.tree_number + 1, tree=tree)
             case Noted():

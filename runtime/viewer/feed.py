@@ -7,7 +7,7 @@ from agentd.runtime.replay.records import TOPICS, encode, with_topic
 from agentd.runtime.replay.sites import SiteFollower
 from agentd.trees.outline import outline
 
-SITE_WIDTH = 480
+SITE_WIDTH = 400
 
 
 def line_of(record: records.Record) -> bytes:
@@ -30,5 +30,5 @@ def line_of(record: records.Record) -> bytes:
 
 def site_line(site: SiteFollower, tick: int) -> bytes:
     picture = BytesIO()
-    site.picture(SITE_WIDTH).save(picture, "WEBP", quality=80, method=1)
+    site.picture(SITE_WIDTH).save(picture, "WEBP", quality=80, method=0)
     return encode({"topic": "site", "tick": tick, "format": "webp", "data": picture.getvalue()}) + b"\n"

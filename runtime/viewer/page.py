@@ -15,7 +15,7 @@ from agentd.runtime.viewer.feed import line_of, site_line
 
 DEFAULT_TICKS = 20_000
 MAX_TICKS = 100_000
-SITE_PICTURES = 300
+SITE_PICTURES = 120
 SITE_CELLS_DRAWN = 10_000_000
 """A large site gets fewer pictures, so that the cells drawn in all stay near this."""
 

@@ -47,6 +47,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline)
 def test_values_are_read_as_the_type_that_is_wanted(tmp_path):
     text = "name: 1.10\nrate: 1e-4\ndueling: Yes\ngate: {width: 1_000, activation: TANH}"
     assert load(tmp_path, text) == Config("1.10", 1e-4, True, gate=Layer(1000, "tanh"))
+    assert load(tmp_path, "rate: '0.5'") == Config(rate=0.5)
     assert load(tmp_path, "# nothing\n") == Config()
 
 
@@ -80,6 +81,7 @@ CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in rang
     [
         ("a: 1\nb: 2\na: 3", 3, "duplicate key 'a', first on line 1"),
         ("a:\n\t- 1", 2, "spaces, not tabs"),
+        ("a:\xa01\nb: 2", 2, "no-break spaces"),
         ("a: [1, 2\nb: 3", 2, "close the bracket"),
         ("a: 1\n---\nb: 2", 3, "second document"),
         ("a: !!python/object/apply:print [x]", 1, "tags such as"),

@@ -11,16 +11,20 @@ from mcap.reader import make_reader
 from PIL import Image
 
 from agentd.base.errors import InputError
+from agentd.models.provider import Models
 from agentd.runtime.events import Noted
+from agentd.runtime.loop import Episode
 from agentd.runtime.replay import background, records
 from agentd.runtime.replay.index import read_index
 from agentd.runtime.replay.listing import list_logs
 from agentd.runtime.replay.reader import Log
+from agentd.runtime.replay.recorder import Recorder
 from agentd.runtime.replay.scene import Scene
 from support.commands import agentd_json
 from support.processes import Processes, status_when
 from support.serving import served, wait_for
 from support.tiny_world import TinyWorld
+from support.trees import spec_of
 
 STORY = """
 name: Story
@@ -77,6 +81,25 @@ def test_starting_from_a_snapshot_gives_what_reading_everything_does(logged):
             slowly.apply(record)
         quickly = log.scene_at(tick)
         assert (quickly.now, quickly.tree, quickly.result) == (slowly.now, slowly.tree, slowly.result)
+
+
+def test_a_log_follows_a_change_of_tree_and_of_model(tmp_path):
+    world, recorder = TinyWorld(), Recorder("test")
+    first, second = (spec_of(tmp_path, f"name: {name}\ntree: {{wait: 2500}}") for name in ("First", "Second"))
+    episode = Episode(first, world, world.hello(), world.reset(0, first.task), Models(), [recorder])
+    while not episode.result:
+        if episode.state.tick == 5:
+            episode.note("model_swap", {"name": "survival", "version": "3"})
+            episode.load(second)
+        episode.tick()
+    recorder.close(60)
+    log = Log(recorder.path)
+    scenes = [log.scene_at(tick) for tick in (4, 5, 2400)]
+    assert [scene.tree.tree.name for scene in scenes] == ["First", "Second", "Second"]
+    assert [scene.now.models for scene in scenes] == [{}, {"survival": "3"}, {"survival": "3"}]
+    assert next(log.of_kind(records.Statuses, 5)).changes == [
+        records.Change(0, "halted", "another tree was loaded")
+    ]
 
 
 def test_a_log_cut_anywhere_opens_as_far_as_it_goes(logged, tmp_path):

@@ -76,6 +76,12 @@ def test_a_broken_plugin_is_named_and_leaves_nothing_behind(source, words):
     assert leaves() == before
 
 
+def test_an_edited_plugin_replaces_its_nodes_in_a_worker_that_lives_on(drive):
+    for key in ("jump", "attack", "jump"):
+        load_plugin_source("edited.py", f"{HEADER}@skill()\ndef edited(agent): yield {{'{key}': 1}}")
+        assert drive("edited").tick().action == {key: 1}
+
+
 @pytest.fixture(scope="module")
 def schema():
     jsonschema.Draft7Validator.check_schema(tree_schema())

@@ -97,7 +97,7 @@ def test_the_page_steps_scrubs_and_plays(page, tmp_path):
     page.click("#play")
     expect(page.locator("#tick")).to_have_value("100")
     expect(page.locator("#play")).to_have_text("Play")
-    expect(page.locator(".row.failure.leaf .reason")).to_have_text("Run: tripped")
+    expect(page.locator(".row.failure.leaf .reason")).to_have_text("tripped")
     page.locator(".event.failure").first.click()
     expect(page.locator("#tick")).to_have_value("95")
 

@@ -58,10 +58,18 @@ function table(rows) {
   return make("div", "block", make("table", "", line("th", columns.map(spaced)), ...body));
 }
 
-const drawDecision = whenChanged((decisions, index) => {
+/** The latest decision, and then what the same skill said before and has not said since. */
+const drawDecision = whenChanged((decisions, index, skillStart) => {
   const recent = decisions.slice(Math.max(0, index + 1 - SPARK_DECISIONS), index + 1);
   const pastOf = (name) => recent.map((each) => each.facts[name]);
-  const none = [make("span", "faint", "No skill has explained a decision yet.")];
+  const shown = new Set();
+  const parts = recent.toReversed().flatMap(({ tick, facts }, age) => {
+    const news = Object.entries(facts).filter(([name]) => !shown.has(name));
+    if (!news.length || (age && tick < skillStart)) return [];
+    news.forEach(([name]) => shown.add(name));
+    const heading = age ? make("div", "earlier", `at tick ${counted(tick)}`) : "";
+    return [heading, ...factsOf(Object.fromEntries(news), pastOf)];
+  });
   byId("decided").textContent = index < 0 ? "" : `at tick ${counted(decisions[index].tick)}`;
-  byId("decision").replaceChildren(...(index < 0 ? none : factsOf(decisions[index].facts, pastOf)));
+  byId("decision").replaceChildren(...(index < 0 ? [make("span", "faint", "No skill has explained one yet.")] : parts));
 });

@@ -27,7 +27,7 @@ const drawFrame = pictureIn("view-panel", "frame");
 const drawSite = pictureIn("site-panel", "site");
 
 const drawPerception = whenChanged((facts) => {
-  const seen = [facts, ...Object.values(facts ?? {})].find((each) => isMapping(each) && "aimed" in each) ?? {};
+  const seen = { aimed: facts?.target === "log", ...facts };
   byId("trunk").hidden = !isNumber(seen.trunk_column);
   byId("trunk").style.left = `${(100 * (seen.trunk_column + 0.5)) / 64}%`;
   byId("crosshair").className = seen.aimed ? "aimed" : "";
@@ -35,7 +35,7 @@ const drawPerception = whenChanged((facts) => {
   byId("signs").replaceChildren(...signs.filter(Boolean).map((sign) => make("span", "chip", sign)));
 });
 
-const drawStep = whenChanged((step) => {
+const drawStep = whenChanged((step, task) => {
   const fill = (id, chips, empty) => byId(id).replaceChildren(...(chips.length ? chips : [make("span", "faint", empty)]));
   const isIdle = (value) => !value || value === "none" || (Array.isArray(value) && !value.some(Boolean));
   const pressed = Object.entries(step?.action ?? {}).filter(([, value]) => !isIdle(value));
@@ -46,7 +46,7 @@ const drawStep = whenChanged((step) => {
     const name = ` ${spaced(item)}${inHand ? " (in hand)" : ""}`;
     return make("span", inHand ? "chip on" : "chip", make("b", "", String(count)), name);
   });
-  fill("inventory", items, "empty");
+  fill("inventory", items, task?.name === "build" && !task.inventory ? "unlimited" : "empty");
   const debug = Object.entries(step?.debug ?? {});
   byId("debug-panel").hidden = !debug.length;
   byId("debug").replaceChildren(
@@ -71,9 +71,11 @@ function drawPanels(episode, tick, seek) {
   const decision = entryAt(episode.decisions, tick);
   drawHeader(episode.head, entryAt(episode.trees, tick), entryAt(episode.models, tick));
   drawFrame(entryAt(episode.frames, tick) ?? episode.frames[0]);
-  drawSite(entryAt(episode.sites, tick) ?? episode.sites[0]);
+  const site = entryAt(episode.sites, tick) ?? (episode.frames.length ? null : episode.sites[0]);
+  drawSite(site);
+  byId("drawn").textContent = site ? `at tick ${counted(site.tick)}` : "";
   drawPerception(decision && tick - decision.tick <= FRESH_TICKS ? decision.facts : null);
-  drawStep(entryAt(episode.steps, tick));
-  drawDecision(episode.decisions, indexAt(episode.decisions, tick));
+  drawStep(entryAt(episode.steps, tick), episode.head?.task);
+  drawDecision(episode.decisions, indexAt(episode.decisions, tick), entryAt(episode.spans, tick)?.tick);
   drawEvents(episode.events, episode.events.length, indexAt(episode.events, tick), seek);
 }

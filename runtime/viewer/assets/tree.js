@@ -57,7 +57,7 @@ class TreePanel {
     };
     const update = whenChanged((status, stale, why, stateText, answers) => {
       element.className = `row ${status}${row.leaf ? " leaf" : ""}${stale ? " stale" : ""}`;
-      reason.textContent = why;
+      reason.textContent = why.replace(`${row.name || tree.types[row.core]}: `, "");
       state.textContent = status === "idle" ? "" : stateText;
       answers.split(",").forEach((answer, index) => chips[index]?.classList.toggle("holds", answer === "success"));
     });
