@@ -82,7 +82,7 @@ class BuilderModel:
             zip(design.network.convolutions, design.sides(), strict=False)
         ):
             cells = np.arange(np.prod(shape)).reshape(shape)
-            patches = sliding_window_view(cells, layer.kernel, axis=(0, 1, 2))  # type: ignore[call-overload]
+            patches = sliding_window_view(cells, layer.kernel, axis=(0, 1, 2))
             weight, bias = _layer(tensors, f"convolutions.{index}", (layer.filters, shape[-1], *layer.kernel))
             self._convolutions.append((patches.reshape(-1, len(weight)), weight, bias))
         self._stacks = {
@@ -104,7 +104,8 @@ class BuilderModel:
         advantage = self._through("advantage", features, head=True)
         if not self._stacks["value"]:
             return advantage
-        return np.add(self._through("value", features, head=True), advantage - advantage.mean())
+        advantage += self._through("value", features, head=True) - advantage.mean()
+        return advantage
 
     def _through(self, name: str, x: Floats, head: bool = False) -> Floats:
         layers = self._stacks[name]

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import structlog
 
-from agentd.base.errors import InputError
+from agentd.base.errors import InputError, suggest
 from agentd.skills.agent import Agent
 from agentd.skills.building.placement import Rotation, place
 from agentd.skills.registry import Count, Failed, FromFile, Steps, condition, skill
@@ -36,6 +36,8 @@ def _prepare(
     if blueprint is None:
         return task
     placement = place(blueprint, world, **layout)
+    for name in placement.unmatched:
+        log.warning("the blueprint has no such block", name=name, hint=suggest(name, blueprint.materials))
     for caveat in placement.caveats():
         log.warning("blocks that will not be exact", **caveat)
     if task.name != "build":
@@ -116,6 +118,14 @@ def build_with_planner(agent: Agent, blocks: Positive | None = None) -> Steps:
     from agentd.skills.building import planner
 
     yield from planner.build(_works(agent), blocks)
+
+
+@skill(needs=(*NEEDS, "pitch"))
+def clear_site(agent: Agent) -> Steps:
+    """Take away what does not belong on the site, while all the materials are free to pillar up with."""
+    from agentd.skills.building import planner
+
+    yield from planner.clear(_works(agent))
 
 
 def _works(agent: Agent) -> "Works":

@@ -30,6 +30,8 @@ class Placement:
     origin: Size
     states: list[str]
     fits: list[Fit]
+    unmatched: list[str]
+    """The names in `substitute` and `skip` that the blueprint does not hold."""
 
     @property
     def box(self) -> tuple[slice, ...]:
@@ -79,7 +81,10 @@ def place(
         skipped = chosen == "air" or any(_names(name, state) for name in unwanted)
         states.append(state if skipped else chosen)
         fits.append(Fit(None, state, _SKIPPED) if skipped else fit(chosen, world))
-    placement = Placement(np.rot90(blueprint.grid, rotate // 90, axes=(0, 2)).copy(), origin, states, fits)
+    given = [*(substitute or ()), *unwanted]
+    unmatched = [name for name in given if not any(_names(name, state) for state in blueprint.palette[1:])]
+    cells = np.rot90(blueprint.grid, rotate // 90, axes=(0, 2)).copy()
+    placement = Placement(cells, origin, states, fits, unmatched)
     _leave_out_what_falls(placement)
     if not placement.placeable.any():
         first = placement.caveats()[0]

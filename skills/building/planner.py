@@ -28,6 +28,12 @@ def build(works: Works, stint: int | None) -> Steps:
         raise Failed(_why_unfinished(project))
 
 
+def clear(works: Works) -> Steps:
+    works.project.builder = "planner"
+    works.forget_footing()
+    yield from Sweep(works.project).clear()
+
+
 def _stack(works: Works, stint: int | None) -> Generator[Action, None, bool]:
     """True if it stopped because the stint was over."""
     project, site = works.project, works.project.site

@@ -14,7 +14,7 @@ from agentd.worlds.blueprints.blueprint import Blueprint, material
 from agentd.worlds.blueprints.fit import fit
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.kernels.rules import NOWHERE, Cell, Grid
-from agentd.worlds.building.verbs import VERBS
+from agentd.worlds.building.verbs import VERBS, can_scaffold
 from agentd.worlds.protocol import Action
 
 Attempt: TypeAlias = Generator[Action, None, bool]
@@ -78,22 +78,15 @@ class Project:
         return {item: count for item, count in held.items() if item in self._items}
 
     def affordable(self, reclaim: bool) -> Grid:
-        """The target without the highest blocks that the stock, and wrong blocks taken back, cannot cover."""
-        goal, grid, stock = self.target.copy(), self.site.grid, self.stock()
-        if stock is not None:
-            held = Counter(stock) + (self._count(grid[grid != self.target]) if reclaim else Counter())
-            for item, cells in self._still_wanted().items():
-                goal[tuple(cells[held[item] :].T)] = 0
+        """The target without the highest blocks that the stock cannot cover."""
+        goal = self.target.copy()
+        for cells in self._unaffordable(reclaim).values():
+            goal[tuple(cells.T)] = 0
         return goal
 
     def shortfall(self) -> dict[str, int]:
         """How many more of each item it would take to finish."""
-        stock = self.stock()
-        if stock is None:
-            return {}
-        return dict(
-            Counter({item: len(cells) for item, cells in self._still_wanted().items()}) - Counter(stock)
-        )
+        return {item: len(cells) for item, cells in self._unaffordable(reclaim=True).items() if len(cells)}
 
     def perform(self, verb: int, pitch: int | None = None, block: str | None = None) -> Attempt:
         """`place` uses the blueprint's block unless told otherwise."""
@@ -138,11 +131,17 @@ class Project:
             self._best, self._flops = self._right, 0
         self._report()
 
-    def _still_wanted(self) -> dict[str, NDArray[np.intp]]:
-        """For each item, the cells that lack it, lowest first."""
-        cells = lowest_first((self.site.grid != self.wanted) & (self.wanted != 0))
+    def _unaffordable(self, reclaim: bool) -> dict[str, NDArray[np.intp]]:
+        """By item, the cells left once the lowest are served. `reclaim` counts wrong blocks as stock."""
+        grid, stock = self.site.grid, self.stock()
+        if stock is None:
+            return {}
+        held = Counter(stock)
+        if reclaim and can_scaffold(self.agent.world):
+            held += self._count(grid[grid != self.target])
+        cells = lowest_first((grid != self.wanted) & (self.wanted != 0))
         items = np.array([material(each.place or "") for each in self._fits])[self._entries[tuple(cells.T)]]
-        return {item: cells[items == item] for item in np.unique(items).tolist()}
+        return {item: cells[items == item][held[item] :] for item in np.unique(items).tolist()}
 
     def _to_keep(self, placement: Placement, scaffold: str) -> NDArray[np.bool_]:
         """What stands in a skipped cell, or clear of the blueprint's columns, unless it is scaffolding."""
@@ -150,7 +149,8 @@ class Project:
         along_x, _, along_z = placement.box
         keep[along_x.start : along_x.stop + 1, :, along_z.start : along_z.stop + 1] = False
         keep[placement.box] = (placement.cells != 0) & ~placement.placeable
-        return keep & (self.site.grid != self.site.palette.number(fit(scaffold, self.agent.world).seen))
+        keep[self.site.grid == self.site.palette.number(fit(scaffold, self.agent.world).seen)] = False
+        return keep
 
     def _tally(self, cell: Cell, block: int, sign: int) -> None:
         if not block:

@@ -48,8 +48,10 @@ class Stacker:
 
     def __init__(self, wanted: NDArray[np.bool_], grid: Grid, pose: Pose, place_depth: int) -> None:
         self._depth = place_depth
-        self._search = stacking.search_space(grid.shape)
-        self._tries = int(np.clip(_BLOCKS_REHEARSED // (np.count_nonzero(wanted) + 1), 4, 300))
+        self._search = stacking.search_space(grid.shape, int(np.count_nonzero(wanted | (grid != 0))))
+        self._tries = int(
+            np.clip(_BLOCKS_REHEARSED // (np.count_nonzero(wanted) + wanted.size // 100 + 1), 4, 300)
+        )
         fewest = None
         for turns in self._orders(wanted):
             after = grid.copy()

@@ -53,6 +53,11 @@ class Sweep:
             fewest, self._gave_up = errors, False
             yield from self._pass()
 
+    def clear(self) -> Steps:
+        """Take away what does not belong, and build nothing."""
+        self._goal = self._project.target * (self._project.target == self._site.grid)
+        yield from self._pass()
+
     @property
     def _yard(self) -> Yard:
         return Yard(self._site.grid, self._goal, self._ranks, self._seen)

@@ -17,6 +17,7 @@ task: {name: homestead, inventory: {planks: 55}}
 tree:
   - {claim_site: hut.yaml, retry: 5}
   - survey: {blueprint: hut.yaml, substitute: {oak_planks: planks}}
+  - clear_site
   - subtree: construct.yaml
 """
 

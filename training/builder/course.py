@@ -1,5 +1,6 @@
 """One lesson in progress: its sites, their episodes, and whether it is passed."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -40,7 +41,7 @@ class Group:
         self._size, self._lesson, self._random = size, lesson, random
         self._per_block = settings.rewards.correct
         self._turns = np.zeros((count, *size), np.int32)
-        self._search = stacking.search_space(size)
+        self._search = stacking.search_space(size, math.prod(size))
         self._earned = np.zeros(count)
         self._steps, self._idle = np.zeros((2, count), np.int64)
         for index in range(count):

@@ -30,10 +30,11 @@ class Replay:
         return min(self._added, self._capacity)
 
     def add(self, steps: Steps, keep: NDArray[np.bool_]) -> None:
+        parts: list[NDArray[Any]] = [*map(np.asarray, steps)]
         if not self._columns:
-            self._columns = [np.zeros((self._capacity, *part.shape[1:]), part.dtype) for part in steps]
+            self._columns = [np.zeros((self._capacity, *part.shape[1:]), part.dtype) for part in parts]
         rows = (self._added + np.arange(np.count_nonzero(keep))) % self._capacity
-        for column, part in zip(self._columns, steps, strict=True):
+        for column, part in zip(self._columns, parts, strict=True):
             column[rows] = part[keep]
         self._added += len(rows)
 

@@ -60,19 +60,19 @@ class Learning(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
 
 class Teacher(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Demonstrations by the planner. They shape the loss, and are never an input."""
+    """The planner's action in each state that play reaches. It shapes the loss, and is never an input."""
 
     weight: Amount = 1.0
     """Of the loss that holds the planner's action `margin` above the others. 0 trains without a teacher."""
     margin: Amount = 0.5
-    leads: Share = 0.1
-    """Over this share of the budget, control passes from the planner to the network."""
     keep_mastered: Share = 0.1
     """The share of steps kept for replay among those in which the margin already holds."""
 
 
 _LESSONS = (
-    Lesson(blueprints="scattered", random_start=True, max_steps=150, patience=30, target_share=0.8),
+    Lesson(
+        blueprints="scattered", random_start=True, max_steps=150, patience=30, target_share=0.8, cap=20_000
+    ),
     Lesson(blueprints="floor_plan", layers=(2,), patience=50, target_share=0.8),
     Lesson(blueprints="floor_plan", layers=(4,), patience=50, target_share=0.8),
     Lesson(

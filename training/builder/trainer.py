@@ -72,7 +72,7 @@ class BuilderTrainer:
         episodes: list[Episode] = []
         losses = []
         for _ in range(_WORK_PER_ADVANCE // (learning.batch + _UPDATE_COST) + 1):
-            episodes += self._play(spent)
+            episodes += self._play()
             losses.append(self._learn())
             if course.passed or course.failed:
                 break
@@ -97,8 +97,9 @@ class BuilderTrainer:
 
     def restore(self, folder: Path) -> None:
         counts, parts, random = torch.load(folder / "builder.pt", self._device, weights_only=True)
-        for part, state in zip((self._online, self._frozen, self._adam), parts, strict=True):
-            part.load_state_dict(state)
+        self._online.load_state_dict(parts[0])
+        self._frozen.load_state_dict(parts[1])
+        self._adam.load_state_dict(parts[2])
         self._random.bit_generator.state = random
         self._updates, self._passed = counts[:2]
         self._course = self._lesson_due()
@@ -113,7 +114,7 @@ class BuilderTrainer:
         return Course(lessons[min(self._passed, len(lessons) - 1)], self._settings, self._random)
 
     @torch.no_grad()
-    def _play(self, spent: float) -> list[Episode]:
+    def _play(self) -> list[Episode]:
         """One step on every site."""
         course, teacher, random = self._course, self._settings.teacher, self._random
         observations, allowed = course.gather("observations"), course.gather("allowed")
@@ -123,8 +124,6 @@ class BuilderTrainer:
         demonstrated, keep = np.full(count, -1), np.ones(count, np.bool_)
         if teacher.weight:
             demonstrated = course.demonstrations()
-            led = (demonstrated >= 0) & (random.random(count) * teacher.leads > spent)
-            actions = np.where(led, demonstrated, actions)
             shortfall = margin_shortfall(
                 values, torch.tensor(allowed), torch.tensor(demonstrated), teacher.margin
             )

@@ -29,5 +29,7 @@ tree:
   - survey:
       blueprint: $blueprint
       substitute: {"*_planks": planks}
+  - name: Level it
+    clear_site:
   - subtree: construct.yaml
     with: {policy: $policy}

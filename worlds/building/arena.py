@@ -62,7 +62,7 @@ class Rewards(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
 def stack_heights(present: NDArray[np.bool_]) -> NDArray[np.int16]:
     """How many cells of each column are present, from the ground up to the first gap."""
-    return np.logical_and.accumulate(present, axis=1).sum(axis=1, dtype=np.int16)
+    return np.asarray(np.logical_and.accumulate(present, axis=1).sum(axis=1), np.int16)
 
 
 class Arena:

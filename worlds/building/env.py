@@ -17,10 +17,10 @@ from agentd.worlds.building.picture import draw_site
 from agentd.worlds.building.site import Site
 from agentd.worlds.building.verbs import DEFAULT_SIZE
 
-Observation = dict[str, NDArray[np.uint8]]
+Observation = dict[str, Any]
 
 
-class BuildEnv(gymnasium.Env[Observation, int]):
+class BuildEnv(gymnasium.Env[Observation, Any]):
     """Each episode is a new floor plan, or else `blueprint`. `senses` and `rewards` are as in training.
 
     The actions are forward, left, right, and a place for each block type. `info["action_mask"]` is advice.
@@ -52,7 +52,7 @@ class BuildEnv(gymnasium.Env[Observation, int]):
         self.observation_space = spaces.Dict(
             {key: spaces.Box(0, 1, box, np.uint8) for key, box in self._shapes.items()}
         )
-        self.action_space = spaces.Discrete(self._senses.actions)  # type: ignore[assignment]
+        self.action_space = spaces.Discrete(self._senses.actions)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -76,7 +76,7 @@ class BuildEnv(gymnasium.Env[Observation, int]):
         info["is_success"] = outcome == FINISHED
         return observation, float(self._arena.rewards[0]), outcome != RUNNING, truncated, info
 
-    def render(self) -> NDArray[np.uint8]:  # type: ignore[override]
+    def render(self) -> NDArray[np.uint8]:
         sites, site = self._arena.sites, Site()
         names = ["air", *(f"type_{number}" for number in range(self._senses.block_types))]
         site.update({"grid": sites.grids[0], "palette": names, "pose": sites.poses[0]})

@@ -31,9 +31,10 @@ class Search(NamedTuple):
     """Rows of x, y, z, facing, the parent's row and the verb that led here."""
 
 
-def search_space(size: tuple[int, ...]) -> Search:
+def search_space(size: tuple[int, ...], most_blocks: int) -> Search:
     seen = np.zeros((size[0], size[1] + 1, size[2], 4), np.bool_)
-    return Search(seen, np.empty((seen.size, 6), np.int32))
+    places_to_stand = size[0] * size[2] + most_blocks + 1
+    return Search(seen, np.empty((4 * places_to_stand, 6), np.int32))
 
 
 @inline

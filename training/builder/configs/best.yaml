@@ -25,10 +25,10 @@ settings:
     batch: 256
     replay: 200000
     epsilon: [0.05, 0.01]
-  teacher: {weight: 1, margin: 0.5, leads: 0.1, keep_mastered: 0.1}
+  teacher: {weight: 1, margin: 0.5, keep_mastered: 0.1}
   place_depth: 4
   lessons:
-    - {blueprints: scattered, random_start: true, max_steps: 150, patience: 30, target_share: 0.8}
+    - {blueprints: scattered, random_start: true, max_steps: 150, patience: 30, target_share: 0.8, cap: 20000}
     - {blueprints: floor_plan, layers: [2], patience: 50, target_share: 0.8}
     - {blueprints: floor_plan, layers: [4], patience: 50, target_share: 0.8}
     - blueprints: floor_plan
