@@ -60,10 +60,12 @@ def _lines(log: Log, first: int, last: int) -> Iterator[bytes]:
         yield from map(line_of, filter(None, (log.episode, scene.tree, scene.now, *frames)))
         site = site_at(log, first - 1)
     due = first
+    gap: int | None = None
     for record in log.read(first, last):
         yield line_of(record)
         site.apply(record)
         if isinstance(record, records.Step) and site.changed and record.tick >= due:
             yield site_line(site, record.tick)
-            pictures = max(10, min(SITE_PICTURES, SITE_CELLS_DRAWN // site.cells))
-            due = min(last, record.tick + (last - first) // pictures)
+            if gap is None:
+                gap = (last - record.tick) // max(10, min(SITE_PICTURES, SITE_CELLS_DRAWN // site.cells)) + 1
+            due = min(last, record.tick + gap)

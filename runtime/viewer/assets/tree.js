@@ -1,5 +1,7 @@
 // The tree, with each row's status and reason at one tick. A click on a row goes to its next change.
 
+const LARGE_TREE_ROWS = 300;
+
 class TreePanel {
   #tree = null;
   #views = [];
@@ -38,6 +40,7 @@ class TreePanel {
     this.#tree = tree;
     this.#views = (tree?.rows ?? []).map((row) => this.#view(tree, row));
     byId("about").textContent = tree?.about ?? "";
+    byId("tree").classList.toggle("large", this.#views.length > LARGE_TREE_ROWS);
     byId("tree").replaceChildren(...this.#views.map((view) => view.element));
   }
 
