@@ -16,6 +16,10 @@ lint: .venv/installed build/view
 	$(BIN)/mypy
 	PYTHONPATH=build/view $(BIN)/lint-imports --no-cache
 
+bench: .venv/installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python -m benchmarks
+
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'

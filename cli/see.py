@@ -24,15 +24,7 @@ def see(file: Path, *, out: Path | None = None, model: str | None = None, json: 
     store = Store()
     survival = store.load("survival", store.resolve("survival", model and model.removeprefix("survival@")))
     percepts = [survival.perceive(frame) for frame in frames]
-    rows = [
-        {
-            "aimed": seen.aimed,
-            "trunk_column": seen.trunk_column,
-            "water_ahead": seen.water_ahead,
-            **seen.summary(),
-        }
-        for seen in percepts
-    ]
+    rows = [percept.summary for percept in percepts]
     if out:
         if out.exists() and out.samefile(file):
             raise InputError(f"{out}: the overlay would replace the picture that it is drawn from")

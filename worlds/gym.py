@@ -3,5 +3,10 @@
 import gymnasium
 
 for _name, _task in {"Survival": "survival", "Forest": "forest"}.items():
-    gymnasium.register(f"agentd/{_name}-v0", "agentd.worlds.sim.env:SurvivalEnv", kwargs={"task": _task})
+    gymnasium.register(
+        f"agentd/{_name}-v0",
+        "agentd.worlds.sim.env:SurvivalEnv",
+        vector_entry_point="agentd.worlds.vector:SurvivalVectorEnv",
+        kwargs={"task": _task},
+    )
 gymnasium.register("agentd/Build-v0", "agentd.worlds.building.env:BuildEnv")

@@ -27,8 +27,7 @@ AHEAD = slice(MAP_SIZE // 2 - 3, MAP_SIZE // 2 + 3)
 
 
 def sigmoid(logits: Floats) -> Floats:
-    chances: Floats = 0.5 + 0.5 * np.tanh(logits / 2)
-    return chances
+    return np.asarray(0.5 + 0.5 * np.tanh(logits / 2), np.float32)
 
 
 @dataclass(frozen=True)
@@ -83,15 +82,20 @@ class Percept:
         if nearby.max() < LEAST_TRUNK:
             return None
         columns = np.arange(MAP_SIZE)
-        return round(np.average(2 * columns + 0.5, weights=heights * (abs(columns - nearby.argmax()) <= 2)))
+        weights = heights * (abs(columns - nearby.argmax()) <= 2)
+        return round(float(weights @ (2 * columns + 0.5) / weights.sum()))
 
     @property
     def water_ahead(self) -> bool:
         near = self.depth[:, AHEAD] < WATER_WITHIN
         return bool(((self.mask("water")[:, AHEAD] > 0.5) & near).sum() >= LEAST_WATER)
 
+    @cached_property
     def summary(self) -> dict[str, Any]:
         return {
+            "aimed": self.aimed,
+            "trunk_column": self.trunk_column,
+            "water_ahead": self.water_ahead,
             "target": self.target,
             "range": round(self.range, 2),
             "centroid_distance": round(self.goal_distance, 3),

@@ -73,7 +73,7 @@ def _fit(image: Image.Image) -> Frame:
 
 
 def overlay(frames: Sequence[Frame], percepts: Sequence[Percept]) -> Image.Image:
-    """A sheet of the first frames: tinted masks, the trunk's column, and a crosshair that is red when aimed."""
+    """The first frames, with tinted masks, the trunk's column, and a crosshair that is red when aimed."""
     count, side = min(len(frames), MAX_SHOWN), FRAME_SIZE * ZOOM
     across = math.ceil(math.sqrt(count))
     sheet = Image.new("RGB", (across * side, math.ceil(count / across) * side))

@@ -51,7 +51,7 @@ def _get_log(agent: Agent, planner: Planner) -> Steps:
             yield from strike(agent)
             continue
         number, grounds = choose_move(model_of(agent), percept, planner, barred)
-        agent.explain(**percept.summary(), **grounds)
+        agent.explain(**percept.summary, **grounds)
         barred.add(number)
         if number != STRIKE:
             yield from _make(MOVES[number])

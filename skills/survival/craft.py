@@ -73,7 +73,7 @@ def craft(agent: Agent, items: Item | dict[Item, Count]) -> Steps:
 
 @crafting_skill
 def smelt(agent: Agent, items: Item | dict[Item, Count]) -> Steps:
-    """Smelt until these are held: `smelt: {iron_ingot: 3}`. The game burns the first fuel in the inventory."""
+    """Smelt until these are held: `smelt: {iron_ingot: 3}`. The inventory's first fuel burns."""
     yield from craft(agent, items)
 
 

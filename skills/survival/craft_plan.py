@@ -10,6 +10,7 @@ import numpy as np
 
 from agentd.models.survival.inventory import LEVELS, PARTS, InventoryDynamics
 from agentd.models.survival.model import SurvivalModel
+from agentd.skills.registry import Item
 
 State: TypeAlias = tuple[int, ...]
 Target: TypeAlias = tuple[tuple[int, int], ...]
@@ -29,7 +30,7 @@ class Bill(NamedTuple):
         return self.commands + RAW_COST * sum(self.missing.values())
 
 
-def target_of(items: str | Mapping[str, int]) -> Target:
+def target_of(items: Item | Mapping[Item, int]) -> Target:
     wanted = {items: 1} if isinstance(items, str) else items
     return tuple((PARTS.index(item), count) for item, count in wanted.items())
 

@@ -46,7 +46,7 @@ def strike(agent: Agent, patience: int = 0) -> Attempt:
     for _ in range(0, patience or LONGEST_BREAK.get(start.target, ROCK_BY_HAND), LOOK_EVERY):
         yield from hold("attack", LOOK_EVERY)
         now = see(agent)
-        agent.explain(**now.summary())
+        agent.explain(**now.summary)
         further = now.range - max(start.range, last.range)
         if further > 0.3 + 0.06 * start.range or (now.target != last.target and further > 0.15):
             return True
@@ -60,7 +60,7 @@ def clear(agent: Agent, pitch: float, within: float = ARMS_LENGTH) -> Steps:
     for _ in range(0, 2 * ROCK_BY_HAND, LOOK_EVERY):
         if see(agent).range > within:
             return
-        agent.explain(**see(agent).summary())
+        agent.explain(**see(agent).summary)
         yield from hold("attack", LOOK_EVERY)
 
 

@@ -51,7 +51,7 @@ def dig_down(agent: Agent, depth: Count = 40) -> Steps:
     while mine.depth < depth:
         yield from look(agent, pitch=90)
         percept = see(agent)
-        agent.explain(**percept.summary(), depth=mine.depth)
+        agent.explain(**percept.summary, depth=mine.depth)
         if percept.mask("water")[14:18, 14:18].mean() > 0.5:
             raise Failed("water below")
         if not (fallen := (yield from shaft_step(agent))):
@@ -66,7 +66,7 @@ def tunnel(agent: Agent, blocks: Positive = 8) -> Steps:
     for _ in range(blocks):
         yield from look(agent, mine.heading, 40)
         percept = see(agent)
-        agent.explain(**percept.summary(), depth=mine.depth)
+        agent.explain(**percept.summary, depth=mine.depth)
         risky = max(percept.hazards[name][AHEAD] for name in ("cliff", "water")) > 0.6
         if risky or not (yield from tunnel_step(agent, mine.heading)):
             mine.heading += 90

@@ -65,7 +65,7 @@ class Route:
         stalled = any(unchanged(view, agent.frame) for view in self._views)
         self._views.append(agent.frame)
         agent.explain(
-            **percept.summary(), heading=round(wrapped(self.heading)), danger=round(float(costs[best]), 2)
+            **percept.summary, heading=round(wrapped(self.heading)), danger=round(float(costs[best]), 2)
         )
         if stalled and not self._jumped:
             self._views.clear()

@@ -38,7 +38,7 @@ def _survey(agent: Agent, route: Route) -> Attempt:
     for _ in range(SURVEY_VIEWS):
         yield facing(agent, agent.yaw + 360 / SURVEY_VIEWS, TRAVEL_PITCH)
         percept = see(agent)
-        agent.explain(**percept.summary())
+        agent.explain(**percept.summary)
         if percept.moves_to_log < TRUNK_NEAR:
             return True
         sightings.append(best_trees(agent, percept))

@@ -1,7 +1,7 @@
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import check_env
+from gymnasium.utils.env_checker import check_env, data_equivalence
 
 from agentd.worlds.protocol import Task, WorldError
 from agentd.worlds.sim.blocks import BLOCKS, FIRST_LOG, ID
@@ -105,3 +105,18 @@ def test_gymnasium_accepts_the_environment():
     steps = [env.step({"craft": "planks"}) for _ in range(4)]
     assert [step[1:4] for step in steps] == [(2, False, False), *[(0, False, False)] * 2, (0, False, True)]
     assert steps[-1][0]["inventory"].sum() == 4
+
+
+def test_the_vector_environment_equals_gymnasiums_own():
+    ours, theirs = (
+        gymnasium.make_vec("agentd.worlds.gym:agentd/Survival-v0", 3, mode, max_ticks=4, inventory={"log": 9})
+        for mode in ("vector_entry_point", "sync")
+    )
+    assert data_equivalence(ours.reset(seed=7)[0], theirs.reset(seed=7)[0])
+    ours.action_space.seed(0)
+    for _ in range(7):
+        actions = ours.action_space.sample()
+        assert data_equivalence(ours.step(actions)[:4], theirs.step(actions)[:4])
+    with pytest.raises(WorldError, match="forward"):
+        ours.step({"forward": [5, 0, 0]})
+    ours.close()

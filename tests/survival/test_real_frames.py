@@ -1,4 +1,4 @@
-from benchmarks.real_frames import score
+from benchmarks.results.real_frames import score
 
 
 def test_perception_carries_over_to_real_frames(shared_data):

@@ -20,7 +20,7 @@ from agentd.worlds.survival import ITEMS, KEYS
 KEPT_EXAMPLES = 20_000
 LOG_FOLLOWS_WITHIN = 40
 """The ticks from the end of a strike until its log is picked up."""
-EFFECT_SHOWS_WITHIN = 4
+EFFECT_SHOWS_WITHIN, STATION_STAYS_NEAR = 4, 100
 
 
 class DemoLessons:
@@ -69,9 +69,7 @@ class DemoLessons:
         while True:
             yield from self.demos.chunks(random=random)
             if not self.examples.has_pairs:
-                raise InputError(
-                    f"{self.demos.folder}: no usable moves in these demonstrations; skipped: {self.demos.skipped}"
-                )
+                raise InputError(f"{self.demos.folder}: no usable moves here; skipped: {self.demos.skipped}")
 
 
 def _moves_to_log(parts: list[Stretch], logs: np.ndarray) -> list[float]:
@@ -91,16 +89,22 @@ def _trials(chunk: Chunk, model: SurvivalModel) -> Iterator[Trial]:
     if (inventories := chunk.inventories) is None:
         return
 
+    placed_at: dict[str, int] = {}
+
     def state(tick: int) -> tuple[int, ...]:
         counts = dict(zip(ITEMS, inventories[tick].tolist(), strict=True))
-        return state_of(counts, model.perceive(chunk.frames[tick]).flags)
+        remembered = {item: 1 for item, placed in placed_at.items() if tick - placed < STATION_STAYS_NEAR}
+        return state_of(counts, model.perceive(chunk.frames[tick]).flags | remembered)
 
     sent = [
-        (tick, COMMANDS.index(pair))
+        (tick, pair)
         for tick, action in enumerate(chunk.actions)
         for pair in action.items()
         if pair in COMMANDS
     ]
-    for (tick, command), (next_tick, _) in pairwise([*sent, (len(chunk.actions), 0)]):
-        if next_tick > tick:
-            yield Trial(state(tick), command, state(min(tick + EFFECT_SHOWS_WITHIN, next_tick)))
+    for (tick, (verb, item)), (next_tick, _) in pairwise([*sent, (len(chunk.actions), ("", ""))]):
+        before, end = state(tick), min(tick + EFFECT_SHOWS_WITHIN, next_tick)
+        if verb == "place" and inventories[end, ITEMS.index(item)] < inventories[tick, ITEMS.index(item)]:
+            placed_at[item] = tick
+        if end > tick:
+            yield Trial(before, COMMANDS.index((verb, item)), state(end))

@@ -49,6 +49,6 @@ class Examples:
     def pairs(self, count: int) -> NDArray[np.void]:
         """`count` examples, and then the ones that follow them."""
         firsts = self._random.choice(np.flatnonzero(self._moves != NO_MOVE), count)
-        rows = self.rows[np.concatenate([firsts, (firsts + 1) % len(self.rows)])]
+        rows: NDArray[np.void] = self.rows[np.concatenate([firsts, (firsts + 1) % len(self.rows)])]
         rows["move"][:count] = self._moves[firsts]
         return rows

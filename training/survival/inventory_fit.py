@@ -1,6 +1,6 @@
 """Fits the inventory dynamics to trials: a state, a command, and the state that followed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,22 +29,24 @@ class Trial(NamedTuple):
 
 
 def with_synthetic_negatives(trials: Sequence[Trial]) -> list[Trial]:
-    """People never craft from nothing. Each success is retold as a failure: with nothing, and one item short."""
-    failures = []
-    for trial in trials:
-        if trial.worked:
-            state, command, following = trial
-            used = [
-                (item, state[item] - following[item])
-                for item in range(COUNTS)
-                if following[item] < state[item]
-            ]
-            # Any fuel will do, so being short of the one that happened to burn proves nothing.
-            short = [
-                (*state[:i], n - 1, *state[i + 1 :]) for i, n in used if COMMANDS[command][0] != "nearbySmelt"
-            ]
-            failures += [Trial(lack, command, lack) for lack in [(0,) * COUNTS + state[COUNTS:], *short]]
+    """People never try a craft that fails, so each success is also retold as the failures near it."""
+    failures = [
+        Trial(state, trial.command, state) for trial in trials if trial.worked for state in _spoiled(trial)
+    ]
     return [*trials, *failures]
+
+
+def _spoiled(trial: Trial) -> Iterator[tuple[int, ...]]:
+    state, command, following = trial
+    verb = COMMANDS[command][0]
+    yield (0,) * COUNTS + state[COUNTS:]
+    if verb.startswith("nearby"):
+        yield state[:COUNTS] + (0,) * (len(PARTS) - COUNTS)
+    # Any fuel will do, so being short of the one that happened to burn proves nothing.
+    if verb != "nearbySmelt":
+        for item in range(COUNTS):
+            if (used := state[item] - following[item]) > 0:
+                yield (*state[:item], used - 1, *state[item + 1 :])
 
 
 def fit_inventory(trials: Sequence[Trial], start: InventoryDynamics) -> InventoryDynamics:
@@ -64,7 +66,7 @@ def fit_inventory(trials: Sequence[Trial], start: InventoryDynamics) -> Inventor
 
 
 def _effect(states: np.ndarray, following: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The change that nearly all successes share, and the items of which only some use one more: the fuels."""
+    """The change that nearly all successes share, and the fuels: items of which only some use more."""
     changes = following - states
     low, high = np.quantile(changes, [0.1, 0.9], 0, method="nearest")
     effect = np.clip(0, low, high)

@@ -43,7 +43,7 @@ def perception(maps: Tensor, scene: Tensor, labels: dict[str, Tensor]) -> Terms:
 
 
 def _map_loss(maps: Tensor, right: Tensor) -> Tensor:
-    """Cross-entropy on the masks and Huber loss on depth, by their gradients: three times as quick as autograd.
+    """Cross-entropy on the masks and Huber loss on depth, by their gradients, which is quicker.
 
     The value is the weighted mean size of the errors.
     """
@@ -54,7 +54,8 @@ def _map_loss(maps: Tensor, right: Tensor) -> Tensor:
             maps.new_tensor([*(MASK_WEIGHTS[name] for name in MASKS), DEPTH_WEIGHT]) / maps[..., 0].numel()
         )
     pull = maps.flatten().dot(errors.flatten())
-    return pull - pull.detach() + errors.norm(1)
+    size: Tensor = errors.norm(1)
+    return pull - pull.detach() + size
 
 
 def anti_collapse(latents: Tensor) -> Terms:
@@ -105,7 +106,7 @@ def foresight(network: TorchNetwork, latents: Tensor, to_log: Tensor, after: Ten
 def imitation(
     network: TorchNetwork, scene: Tensor, latents: Tensor, predicted: Tensor, labels: dict[str, Tensor]
 ) -> Terms:
-    """For recorded pairs: the move made stands in for the teacher, and a strike that got a log was on a log."""
+    """The recorded move stands in for the teacher, and a strike that got a log was on a log."""
     pairs, to_log = len(predicted), labels["to_log"]
     moves, firsts = labels["move"][:pairs], latents[:pairs]
     purposeful = (to_log[:pairs] < NO_LOG / 2).float()

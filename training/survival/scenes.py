@@ -155,7 +155,8 @@ class Scenes:
         ores = []
         for _ in range(random.integers(0, 8)):
             a, b, c = np.add(
-                tunnel[-min(len(tunnel), random.integers(1, 4))], random.integers((-1, -1, -1), (2, 3, 2))
+                tunnel[-min(len(tunnel), int(random.integers(1, 4)))],
+                random.integers((-1, -1, -1), (2, 3, 2)),
             )
             if SOLID[terrain[a, b, c]] and b < top - 3:
                 terrain[a, b, c] = random.choice(

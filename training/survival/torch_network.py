@@ -1,7 +1,5 @@
 """The visual world model with torch layers, for training."""
 
-from typing import cast
-
 import torch
 from torch import Tensor, nn
 
@@ -36,7 +34,7 @@ class TorchNetwork(nn.Module):
 
     def _apply_layer(self, name: str, x: Tensor, plus: Tensor | None = None) -> Tensor:
         if name in self.norms:
-            x = self.norms[name](self.layers[name](x.permute(0, 3, 1, 2)))
-            return x.relu_().permute(0, 2, 3, 1)
-        x = self.layers[name](x) if plus is None else self.layers[name](x) + plus
-        return cast(Tensor, x.relu() if LAYERS[name].relu else x)
+            y: Tensor = self.norms[name](self.layers[name](x.permute(0, 3, 1, 2)))
+            return y.relu_().permute(0, 2, 3, 1)
+        y = self.layers[name](x) if plus is None else self.layers[name](x) + plus
+        return y.relu() if LAYERS[name].relu else y

@@ -46,7 +46,7 @@ class VisionLearner:
         self.optimiser.param_groups[0]["lr"] = rate
         self.optimiser.zero_grad()
         values = torch.stack(list(terms.values()))
-        values.sum().backward()  # type: ignore[no-untyped-call]
+        values.sum().backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 4.0, foreach=True)
         self.optimiser.step()
         return dict(zip(terms, values.tolist(), strict=True))

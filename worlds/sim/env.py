@@ -66,7 +66,7 @@ class SurvivalEnv(gymnasium.Env[Observation, Action]):
         info = {"reason": state.reason} if state.done else {}
         return self._observation(state), state.reward, state.done and not truncated, truncated, info
 
-    def render(self) -> NDArray[np.uint8]:  # type: ignore[override]
+    def render(self) -> NDArray[np.uint8]:
         return np.array(self._world.observe().obs["pov"])
 
     def _observation(self, state: State) -> Observation:

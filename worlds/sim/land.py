@@ -39,8 +39,8 @@ def wild_land(random: np.random.Generator, relief: float) -> Land:
     woods = _noise(random, {4: 1.0, 16: 0.2})
     area = np.full(SIDE * SIDE, Area.PLAINS)
     area[mountain > 0.3] = Area.MOUNTAINS
-    area[wetness < random.uniform(0.25, 0.58)] = Area.DESERT
-    wooded = (wetness > random.uniform(0.75, 0.89)) & (mountain < 0.8)
+    area[wetness < random.uniform(0.3, 0.68)] = Area.DESERT
+    wooded = (wetness > random.uniform(0.78, 0.9)) & (mountain < 0.8)
     area[wooded] = np.select([woods > 0.35, woods < -0.5], [Area.TAIGA, Area.DARK_FOREST], Area.FOREST)[
         wooded
     ]

@@ -72,7 +72,7 @@ def _erode(source: Bytes, target: Bytes, offset: int) -> None:
 
 @kernel
 def _extend_boxes(layer: Bytes, room: Bytes, radius: Bytes, layers: Bytes, slope: int, skips: Map) -> None:
-    """Each cell extends its neighbour's box by a layer or starts a flat one, whichever lets a ray go further."""
+    """Each cell extends its neighbour's box or starts a flat one, whichever lets a ray go further."""
     run = np.int16(slope)
     for c in range(COLUMNS):
         own, narrowed, deeper = np.int16(room[c]), np.int16(min(room[c], radius[c])), np.int16(layers[c])

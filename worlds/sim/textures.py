@@ -99,9 +99,8 @@ class Painter:
         return np.asarray(noise < np.sort(noise, axis=None)[int(share * 255)])
 
     def _grain(self, name: str, contrast: float, patch: tuple[int, int] = (1, 1)) -> Picture:
-        return (
-            self.colours[name] * (1 + self._stray(contrast, 0.6) * self._noise(patch).clip(-2, 2))[..., None]
-        )
+        brightness = 1 + self._stray(contrast, 0.6) * self._noise(patch).clip(-2, 2)
+        return np.asarray(self.colours[name] * brightness[..., None])
 
 
 def _where(mask: NDArray[np.bool_], inside: Picture | float, outside: Picture | float) -> Picture:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy import float32 as f32
+from numpy.typing import NDArray
 
 from agentd.base.jit import fast_kernel
 from agentd.worlds.sim.rays import Floats
@@ -36,7 +37,7 @@ class Jitter:
 
 
 @fast_kernel
-def _jitter(frames: Bytes, chosen: Bytes, settings: Floats, noise: Floats) -> None:
+def _jitter(frames: Bytes, chosen: NDArray[np.int64], settings: Floats, noise: Floats) -> None:
     padded, gains = np.empty(VALUES + 2 * ROW, f32), np.empty(VALUES, f32)
     above, left, middle, right, below = (
         padded,

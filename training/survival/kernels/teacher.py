@@ -48,7 +48,7 @@ def moves_to_log(
 
 @kernel
 def _logs_in_view(body: Body, grid: Grid, field_of_view: float, seen: Bytes, depth: Floats) -> Rows:
-    """The nearest logs whose drop can be fetched: the middle of what shows of each, and where its drop lands."""
+    """Those whose drop can be fetched: the middle of what shows of each, and where its drop lands."""
     view = view_of(body, field_of_view)
     sums = np.zeros((128, 7))
     count = 0
@@ -73,7 +73,7 @@ def _logs_in_view(body: Body, grid: Grid, field_of_view: float, seen: Bytes, dep
     logs = np.empty((MOST_LOGS, 4))
     kept = 0
     for _ in range(count):
-        i = np.argmax(sums[:count, 3])
+        i = int(np.argmax(sums[:count, 3]))
         pixels, sums[i, 3] = sums[i, 3], 0
         landing = _landing(grid, int(sums[i, 4]), int(sums[i, 5]), int(sums[i, 6]))
         if landing and kept < MOST_LOGS:
