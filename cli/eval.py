@@ -62,6 +62,8 @@ def evaluate(
     """
     if record and cluster:
         raise InputError("--record writes on this machine, so it cannot be used with --cluster")
+    if record and record.exists() and not record.is_dir():
+        raise InputError(f"--record {record}: expected a folder, but this is a file")
     sources = carry_plugins(plugins or [])
     spec = load_tree(tree, parse_assignments(assignments))
     if record and spec.task.name == "build":

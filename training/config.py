@@ -64,7 +64,7 @@ def load_config(
             raise entries[source].error(f"a {config.job} job cannot learn from {source!r}")
     return msgspec.structs.replace(
         config,
-        minutes=config.minutes or (None if config.steps else kind.minutes),
+        minutes=config.minutes or (None if config.steps else float(kind.minutes)),
         start=config.start or (CURRENT if config.demos or config.world else SCRATCH),
         demos=demos,
         gate=_gate(kind.gate, gate, gate_changes),

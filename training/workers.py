@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import re
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -114,6 +115,8 @@ def _start_worker(lifeline: Any) -> None:
 
 @contextmanager
 def _cluster(address: str) -> Iterator[Workers]:
+    if not re.fullmatch(r"((tcp|tls)://)?(\[[0-9a-fA-F:.]+\]|[\w.-]+):[0-9]{1,5}", address):
+        raise InputError(f"--cluster {address}: expected tcp://HOST:PORT or tls://HOST:PORT")
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
@@ -122,8 +125,8 @@ def _cluster(address: str) -> Iterator[Workers]:
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client: Any = Client(address, timeout=CLUSTER_TIMEOUT_S, set_as_default=False)
-    except ValueError as error:
-        raise InputError(f"--cluster {address}: expected tcp://HOST:PORT ({error})") from error
+    except (ValueError, TypeError) as error:
+        raise InputError(f"--cluster {address}: {error}") from error
     except OSError as error:
         raise UnreachableError(f"no Dask scheduler answers at {address}") from error
     with client:

@@ -94,6 +94,7 @@ def test_without_any_world_that_answers_the_status_is_3():
         (("--model", "dial@7"), "no version '7'"),
         (("--model", "dial"), "NAME@VERSION"),
         (("--world", "nowhere"), "not an endpoint"),
+        (("--cluster", "nowhere"), "expected tcp://HOST:PORT"),
     ],
 )
 def test_bad_options_are_refused(options, message):

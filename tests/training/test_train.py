@@ -113,3 +113,11 @@ def test_a_gate_that_cannot_be_played_is_refused_before_training(home):
     with pytest.raises(InputError, match="the gate cannot be played"):
         run_job({"gate.seeds": "many", "crash": "raise"})
     assert not (home / "jobs").exists()
+
+
+def test_a_job_whose_gate_failed_is_judged_again_without_more_training(home):
+    with pytest.raises(InputError, match="did you mean 'level'"):
+        run_job({"gate.measure": "lvel"})
+    assert run_job().published == "1"
+    [folder] = home.glob("jobs/*")
+    assert len(metrics_of(folder)) == 9
