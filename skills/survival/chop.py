@@ -7,9 +7,9 @@ from agentd.models.survival.moves import MOVES, STRIKE, Move
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Failed, Steps
 from agentd.skills.survival.chop_plan import Planner, choose_move
-from agentd.skills.survival.digging import LONGEST_BREAK, hold, strike
+from agentd.skills.survival.digging import CROSSHAIR, LONGEST_BREAK, hold, strike
 from agentd.skills.survival.route import Route
-from agentd.skills.survival.senses import MOVING, model_of, see, survival_skill
+from agentd.skills.survival.senses import MOVING, change, model_of, see, survival_skill
 
 MOST_MOVES = 40
 OUT_OF_SIGHT = 17.0
@@ -56,8 +56,10 @@ def _get_log(agent: Agent, planner: Planner) -> Steps:
         if number != STRIKE:
             yield from _make(MOVES[number])
         elif percept.aimed:
+            before = agent.frame[CROSSHAIR]
             yield from strike(agent, LONGEST_BREAK["log"])
-            yield from _collect(agent, percept.range * math.cos(math.radians(agent.pitch or 0)), logs)
+            if change(before, agent.frame[CROSSHAIR]):
+                yield from _collect(agent, percept.range * math.cos(math.radians(agent.pitch or 0)), logs)
     raise Failed("could not reach the trunk")
 
 

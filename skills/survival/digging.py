@@ -4,9 +4,11 @@ from collections.abc import Generator
 from itertools import repeat
 from typing import TypeAlias
 
+import numpy as np
+
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Steps
-from agentd.skills.survival.senses import facing, see, unchanged
+from agentd.skills.survival.senses import change, facing, see
 from agentd.worlds.protocol import Action
 
 Attempt: TypeAlias = Generator[Action, None, bool]
@@ -15,13 +17,16 @@ Attempt: TypeAlias = Generator[Action, None, bool]
 LONGEST_BREAK = {"log": 75, "leaves": 20, "soil": 35, "crafting_table": 95, "iron_ore": 32}
 ROCK_BY_HAND = 170
 LOOK_EVERY = 4
+STEP_TICKS = 5
 ARMS_LENGTH = 1.35
 TUNNEL_PITCH = 40.0
 """From beside a wall this aims at its upper block and, once that is gone, at the lower."""
 FLOOR_GONE = 2.15
 """Looking straight down, the floor is 1.62 away."""
-PERIPHERY = 16
-"""The frame's top rows show the walls go by, and not the block that cracks underfoot."""
+MOVING_VIEW = 0.3
+"""The share of pixels that change in a tick when the agent moves, and not when a block cracks."""
+CROSSHAIR = np.s_[27:37, 27:37]
+CRACKS_SHOW_BY = 24
 GRAVITY = 0.075
 SIDESTEPS = ("forward", "back", "left", "right", "forward left", "back right", "forward right", "back left")
 OPPOSITE = {"forward": "back", "back": "forward", "left": "right", "right": "left"}
@@ -41,9 +46,12 @@ def nearest_axis(yaw: float) -> float:
 
 
 def strike(agent: Agent, patience: int = 0) -> Attempt:
-    """Hold attack until the crosshair sees further, or something else."""
+    """Hold attack until the crosshair sees further, or something else. False if that never happens."""
     start = last = see(agent)
-    for _ in range(0, patience or LONGEST_BREAK.get(start.target, ROCK_BY_HAND), LOOK_EVERY):
+    untouched = agent.frame[CROSSHAIR]
+    for tick in range(0, patience or LONGEST_BREAK.get(start.target, ROCK_BY_HAND), LOOK_EVERY):
+        if tick == CRACKS_SHOW_BY and not change(untouched, agent.frame[CROSSHAIR]):
+            return False
         yield from hold("attack", LOOK_EVERY)
         now = see(agent)
         agent.explain(**now.summary)
@@ -65,20 +73,21 @@ def clear(agent: Agent, pitch: float, within: float = ARMS_LENGTH) -> Steps:
 
 
 def tunnel_step(agent: Agent, yaw: float) -> Attempt:
+    """Push ahead with attack held, until the agent has moved about a block."""
     yield from look(agent, yaw, TUNNEL_PITCH)
-    yield from clear(agent, TUNNEL_PITCH)
-    before = agent.frame
-    yield from hold("forward", 5)
-    if not unchanged(before, agent.frame):
-        return True
-    # A shoulder has caught on the opening's edge, or a block was missed.
-    yield from clear(agent, 0, 0.8)
-    yield from clear(agent, 65, 1.3)
-    yield from hold("forward left", 3)
-    yield from hold("forward right", 5)
-    before = agent.frame
-    yield from hold("forward", 3)
-    return not unchanged(before, agent.frame) or see(agent).range < ARMS_LENGTH
+    # A shoulder can catch on the opening's edge, and sliding sideways frees it.
+    for keys in ("forward attack", "forward left", "forward right", "forward attack"):
+        moving = idle = 0
+        for _ in range(2 * LONGEST_BREAK["soil"] + 20 if "attack" in keys else 8):
+            before = agent.frame
+            yield from hold(keys, 1)
+            changed = change(before, agent.frame)
+            moving, idle = moving + 1 if changed > MOVING_VIEW else 0, 0 if changed else idle + 1
+            if moving >= STEP_TICKS:
+                return True
+            if idle > 12:
+                break
+    return False
 
 
 def stair_step(agent: Agent, yaw: float) -> Steps:
@@ -100,7 +109,7 @@ def shaft_step(agent: Agent) -> Generator[Action, None, int]:
     for tick in range(ROCK_BY_HAND):
         before = agent.frame
         yield {"attack": 1}
-        if not unchanged(before[:PERIPHERY], agent.frame[:PERIPHERY], 0.3):
+        if change(before, agent.frame) > MOVING_VIEW:
             falling += 1
         elif falling > 2:
             return max(1, round(GRAVITY / 2 * (falling - 1) ** 2))

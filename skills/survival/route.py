@@ -12,13 +12,14 @@ from agentd.models.survival.readouts import BEARINGS
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Steps
 from agentd.skills.survival.digging import hold
-from agentd.skills.survival.senses import facing, rays, see, unchanged, wrapped
+from agentd.skills.survival.senses import change, facing, rays, see, wrapped
 
 TRAVEL_PITCH = 8.0
 STRIDE = 4
 COSTS = {"wall": 1.6, "cliff": 5.0, "water": 0.9}
 """Beside a cost of 1 for each quarter turn away from the heading."""
 IMPASSABLE = 1.9
+STILL = 0.08
 CLIFF_NEAR = 0.25
 STUCK = 6.0
 _BEARINGS = np.array(BEARINGS)
@@ -62,7 +63,7 @@ class Route:
         )
         costs = danger + abs(_BEARINGS - off) / 90 + abs(_BEARINGS) / 500
         best = int(costs.argmin())
-        stalled = any(unchanged(view, agent.frame) for view in self._views)
+        stalled = any(change(view, agent.frame) < STILL for view in self._views)
         self._views.append(agent.frame)
         agent.explain(
             **percept.summary, heading=round(wrapped(self.heading)), danger=round(float(costs[best]), 2)

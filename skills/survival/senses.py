@@ -70,9 +70,11 @@ def rays(agent: Agent) -> tuple[Any, Any, Any]:
     return right, up, ahead
 
 
-def unchanged(before: Any, after: Any, tolerance: float = 1.0) -> bool:
-    """Whether two frames show the same view, give or take clouds and ripples."""
-    return bool(np.abs(before[::2, ::2].astype(np.int16) - after[::2, ::2]).mean() < tolerance)
+def change(before: Any, after: Any) -> float:
+    """The share of pixels that differ. Cracks, clouds and ripples change a few, and moving changes many."""
+    return int(np.count_nonzero(np.abs(before[..., 1].astype(np.int16) - after[..., 1]) > 1)) / int(
+        before[..., 1].size
+    )
 
 
 @view_condition

@@ -17,7 +17,7 @@ from agentd.worlds.sim.hands import REACH, aim
 SIDES = ((0, 1), (-1, 0), (0, -1), (1, 0))
 """The step ahead at yaw 0, 90, 180 and 270."""
 FOREST_SHARE = 0.25
-RANDOM_MOVES = 0.3
+RANDOM_MOVES = 0.25
 
 
 class Scenes:
@@ -34,7 +34,7 @@ class Scenes:
         height = self._terrain.land.height
         at_ground = self._terrain.grid[height, np.arange(COLUMNS)]
         trees = np.flatnonzero((at_ground >= FIRST_LOG) & (at_ground < FIRST_LEAVES))
-        for tree in self._some(trees, 60):
+        for tree in self._some(trees, 50):
             self._chop(tree)
         for tree in self._some(trees, 70):
             self._roam(tree, self.random.choice([8, 20, 45]))
@@ -72,7 +72,7 @@ class Scenes:
         if not studio.stand(cell, towards + random.normal(0, 35), self._pitch()):
             return
         move = NO_MOVE
-        for _ in range(7):
+        for _ in range(9):
             row = studio.shoot(self.chopping, move)
             if row["to_log"] >= NO_LOG:
                 return
@@ -150,6 +150,8 @@ class Scenes:
         dug = [(x, level, z) for level in range(y, top)] + [
             (a, b + up, c) for a, b, c in tunnel for up in (0, 1)
         ]
+        if random.random() < 0.35:
+            dug.append((x + dx * (length + 1), y + 1, z + dz * (length + 1)))  # The next step, half dug.
         for cell in dug:
             terrain[cell] = AIR
         ores = []
@@ -159,9 +161,7 @@ class Scenes:
                 random.integers((-1, -1, -1), (2, 3, 2)),
             )
             if SOLID[terrain[a, b, c]] and b < top - 3:
-                terrain[a, b, c] = random.choice(
-                    [ID["iron_ore"]] * 4 + [ID["coal_ore"], ID["gold_ore"], AIR, AIR]
-                )
+                terrain[a, b, c] = random.choice([ID["iron_ore"]] * 4 + [ID["coal_ore"]] * 2 + [AIR] * 2)
                 ores.append((a, b, c))
         if random.random() < 0.07:
             for a, b, c in tunnel[-3:]:

@@ -25,7 +25,7 @@ from agentd.worlds.sim.survival_world import SurvivalWorld
 from agentd.worlds.wire.client import RemoteWorld
 
 BATCHES_PER_STEP, EPISODES_PER_STEP = 25, 10
-VISION_SHARE = 0.96
+VISION_SHARE = 0.95
 FINE_TUNING_RATE = 1e-3
 FROM_NOTHING_RATE = 3e-3
 

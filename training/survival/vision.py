@@ -13,7 +13,7 @@ from agentd.training.survival.kernels.jitter import Jitter
 from agentd.training.survival.scenes import Scenes
 from agentd.training.survival.torch_network import TorchNetwork
 
-PAIRS, STILLS = 12, 40
+PAIRS, STILLS = 14, 36
 SIMULATED = 2 * PAIRS + STILLS
 KEPT_EXAMPLES = 20_000
 FIRST_EXAMPLES, USES_PER_EXAMPLE = 2000, 2.5

@@ -93,6 +93,8 @@ def random_look(random: np.random.Generator) -> Look:
         * np.exp(random.normal(0, 0.09) + random.normal(0, 0.03, 3))
         for thing, choices in PALETTE.items()
     }
+    for wood in WOODS:
+        colours[f"{wood}_log"] *= min(1, random.uniform(0.6, 1.4))  # Real trunks are often deep in shade.
     if random.random() < SNOWY_LOOKS:
         colours["grass"] = random.uniform(215, 245) * np.array([0.98, 1.0, 1.02])
     light = {setting: random.uniform(low, high) for setting, (_, low, high) in LIGHT.items()}

@@ -19,6 +19,7 @@ NO_LOG = 24.0
 """The moves to a log when none is in view."""
 CLOSE, REACHABLE = 2.5, 4.2
 BLOCKS_PER_MOVE, DEGREES_PER_MOVE = 1.3, 25.0
+AIM_MARGIN = 2.5
 MOST_LOGS = 16
 
 Rows = NDArray[np.float64]
@@ -97,16 +98,24 @@ def _earth(grid: Grid, x: int, y: int, z: int) -> bool:
 
 
 @kernel
-def _moves_from(body: Body, grid: Grid, logs: Rows) -> float:
-    """1 if a strike would get a log from here."""
+def _ready(body: Body, grid: Grid) -> bool:
+    """The crosshair is on a near log whose drop can be fetched, and not just on its edge."""
     block, distance, (x, y, z), _ = aim(body, grid, REACHABLE)
     close = distance * math.cos(math.radians(body.pitch)) <= CLOSE
-    if (
-        len(logs)
-        and FIRST_LOG <= block < FIRST_LEAVES
-        and close
-        and 0 < _landing(grid, x, y, z) < body.y + 2.3
-    ):
+    if not (FIRST_LOG <= block < FIRST_LEAVES and close and 0 < _landing(grid, x, y, z) < body.y + 2.3):
+        return False
+    pitch, yaw, on_log = body.pitch, body.yaw, True
+    for down, right in ((AIM_MARGIN, 0.0), (-AIM_MARGIN, 0.0), (0.0, AIM_MARGIN), (0.0, -AIM_MARGIN)):
+        body.pitch, body.yaw = pitch + down, yaw + right
+        on_log &= FIRST_LOG <= aim(body, grid, 2 * REACHABLE)[0] < FIRST_LEAVES
+    body.pitch, body.yaw = pitch, yaw
+    return on_log
+
+
+@kernel
+def _moves_from(body: Body, grid: Grid, logs: Rows) -> float:
+    """1 if a strike would get a log from here."""
+    if len(logs) and _ready(body, grid):
         return 1.0
     best = NO_LOG
     for log in logs:
