@@ -50,5 +50,5 @@ def start_game(port):
     environment = os.environ | {"PYTHONPATH": str(TESTS)}
     process = subprocess.Popen([*STAND_IN, "-port", str(port)], env=environment, stdout=subprocess.PIPE)
     with process.stdout:
-        assert process.stdout.readline()
+        assert any(b"DORMANT" in line for line in process.stdout)
     return process
