@@ -70,16 +70,8 @@ def _chopping(home: Path) -> Iterator[Client]:
     endpoint, control = f"ipc://{home}/world", f"ipc://{home}/control"
     world = multiprocessing.get_context("spawn").Process(target=_serve, args=(endpoint, home / "steps"))
     world.start()
-    options = [
-        "--tree",
-        "chop_trees.yaml",
-        "--world",
-        endpoint,
-        "--control",
-        control,
-        "--rate",
-        str(TICKS_PER_S),
-    ]
+    options = ["--tree", "chop_trees.yaml", "--set", "logs=2000", "--rate", str(TICKS_PER_S)]
+    options += ["--world", endpoint, "--control", control]
     with subprocess.Popen([AGENTD, *options], env=_environment(home), stdout=subprocess.DEVNULL) as daemon:
         try:
             with Client(control=control) as client:
