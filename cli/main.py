@@ -1,5 +1,6 @@
 """The `agentd` command. A command's module is imported only when that command runs."""
 
+import io
 import os
 import signal
 import sys
@@ -29,6 +30,8 @@ COMMANDS = {
 
 def main() -> int:
     """Run one command. It returns nothing or an exit status, or raises an `AgentdError`."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     if "--json" in sys.argv:
         output.reserve_stdout()
     try:

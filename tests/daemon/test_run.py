@@ -40,6 +40,12 @@ def test_a_failure_exits_1_with_its_reason(processes, endpoint, tree, reason):
     assert result["status"] == "failure" and reason in result["reason"] and result["log"] is None
 
 
+def test_any_text_survives_an_ascii_locale(processes, endpoint):
+    tree = processes.tree("tree: {fail: Zoë gave up}")
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "Zoë" in processes.daemon(tree, "--world", endpoint, env=locale).result(status=1)["reason"]
+
+
 def test_a_tree_that_needs_what_the_world_lacks_is_refused_before_a_reset(processes, endpoint, world):
     for tree, lack in [
         ("tree: {act: {build: place}}", "build"),
