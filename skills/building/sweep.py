@@ -104,6 +104,8 @@ class Sweep:
             found, moves = scaffolding.route(self._yard, site.pose, cell, verb, free, spare, not inside)
             if not found:
                 return False
+            job = "break" if verb == rules.BREAK else f"place {block or 'scaffolding'}"
+            project.agent.explain(job=job, cell=list(cell), planned_moves=len(moves))
         for move, pose in moves:
             if not (yield from self._move(move, block)) or site.pose != pose:
                 return True

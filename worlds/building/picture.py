@@ -101,22 +101,22 @@ def _draw(
     span = max(cells.shape[0] + cells.shape[2], cells.shape[1])
     cells = _coarsened(cells, math.ceil(span / width))
     size_x, size_y, size_z = cells.shape
-    unit = 2 * max(1, width // max(size_x + size_z, size_y))
+    unit = 2 * math.ceil(0.6 * width / max(size_x + size_z, size_y))
     shape = unit * size_y + unit * (size_x + size_z) // 2, unit * (size_x + size_z)
     canvas = Image.new("RGB", shape[::-1], BACKGROUND)
     corners = [(0, 0), (size_x, 0), (size_x, size_z), (0, size_z)]
     outline = [((size_x - x + z) * unit, shape[0] - (x + z) * unit // 2) for x, z in corners]
     ImageDraw.Draw(canvas).polygon(outline, GROUND)
-    pixels = np.array(canvas).reshape(-1, 3)
     solids = _nearest_faces(cells, (cells != 0) & (cells != ghost), unit, shape)
     ghosts = _nearest_faces(cells, cells == ghost, unit, shape)
-    tints = (np.array(colours)[:, None] * _SHADES[:, None]).reshape(-1, 3)
-    for faces, shown, opacity in ((solids, solids > 0, 1.0), (ghosts, ghosts > solids, 0.4)):
-        pixels[shown] = pixels[shown] * (1 - opacity) + tints[faces[shown] & 0xFFFFF] * opacity
+    tints = (np.array(colours)[:, None] * _SHADES[:, None]).reshape(-1, 3).astype(np.uint8)
+    for faces, shown, opacity in ((solids, solids > 0, 255), (ghosts, ghosts > solids, 100)):
+        layer = Image.fromarray(tints.take(faces & 0xFFFFF, axis=0).reshape(*shape, 3))
+        canvas.paste(layer, mask=Image.fromarray(shown.reshape(shape) * np.uint8(opacity)))
     margin = max(2, width // 40)
     scale = (width - 2 * margin) / max(shape[1], shape[0] / 1.5)
     fitted = max(1, round(shape[1] * scale)), max(1, round(shape[0] * scale))
-    drawn = Image.fromarray(pixels.reshape(*shape, 3)).resize(fitted, Image.Resampling.BILINEAR)
+    drawn = canvas.resize(fitted, Image.Resampling.BILINEAR)
     page = Image.new("RGB", (width, 2 * (drawn.height // 2 + margin)), BACKGROUND)
     page.paste(drawn, ((width - drawn.width) // 2, margin))
     return np.array(page)
