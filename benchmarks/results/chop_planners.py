@@ -1,6 +1,10 @@
-"""Compares ways of choosing chop actions on the same forests: `python -m benchmarks.results.chop_planners`."""
+"""Compares ways of choosing chop actions on the same forests: `python -m benchmarks.results.chop_planners`.
+
+Arguments pick rows by their first words, in lower case.
+"""
 
 import copy
+import sys
 import tempfile
 from pathlib import Path
 
@@ -46,6 +50,8 @@ def main():
     }
     print("| Chooses the actions | Episodes with a log | Mean logs (95% interval) |\n|---|---|---|")
     for name, prepare in contenders.items():
+        if not name.lower().startswith(tuple(sys.argv[1:]) or ""):
+            continue
         tree, model = prepare()
         models = Models(given={"survival": Loaded(name, model)})
         logs = np.array([play(tree, world, seed, models).inventory.get("log", 0) for seed in SEEDS])

@@ -7,9 +7,9 @@ from agentd.models.survival.moves import MOVES, STRIKE, Move
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Failed, Steps
 from agentd.skills.survival.chop_plan import Planner, choose_move
-from agentd.skills.survival.digging import CROSSHAIR, LONGEST_BREAK, hold, strike
+from agentd.skills.survival.digging import LONGEST_BREAK, hold, strike
 from agentd.skills.survival.route import Route
-from agentd.skills.survival.senses import MOVING, change, model_of, see, survival_skill
+from agentd.skills.survival.senses import MOVING, model_of, see, survival_skill
 
 MOST_MOVES = 40
 OUT_OF_SIGHT = 17.0
@@ -23,17 +23,17 @@ WALKING_SPEED = 0.2
 @survival_skill(needs=(*MOVING, "inventory"))
 def chop(agent: Agent, planner: Planner = "mpc") -> Steps:
     """Walk up to a trunk in view, break a log and collect it. `policy` skips the planning, for comparison."""
-    route = agent.memory(Route)
+    route, logs = agent.memory(Route), agent.count("log")
     try:
-        yield from _get_log(agent, planner)
-    except Failed:
-        route.give_up_on_tree(agent)
-        raise
-    route.found_wood(agent)
+        yield from _get_log(agent, planner, logs)
+    finally:
+        if agent.count("log") > logs:
+            route.found_wood(agent)
+        else:
+            route.give_up_on_tree(agent)
 
 
-def _get_log(agent: Agent, planner: Planner) -> Steps:
-    logs = agent.count("log")
+def _get_log(agent: Agent, planner: Planner, logs: int) -> Steps:
     # A move that led back to the same view is not tried there again.
     tried: defaultdict[bytes, set[int]] = defaultdict(set)
     repeats = 0
@@ -55,11 +55,9 @@ def _get_log(agent: Agent, planner: Planner) -> Steps:
         barred.add(number)
         if number != STRIKE:
             yield from _make(MOVES[number])
-        elif percept.aimed:
-            before = agent.frame[CROSSHAIR]
-            yield from strike(agent, LONGEST_BREAK["log"])
-            if change(before, agent.frame[CROSSHAIR]):
-                yield from _collect(agent, percept.range * math.cos(math.radians(agent.pitch or 0)), logs)
+        elif percept.aimed and (yield from strike(agent, LONGEST_BREAK["log"])):
+            repeats += MOST_REPEATS // 2
+            yield from _collect(agent, percept.range * math.cos(math.radians(agent.pitch or 0)), logs)
     raise Failed("could not reach the trunk")
 
 

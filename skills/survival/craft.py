@@ -15,7 +15,7 @@ INVENTORY_WAIT = 7
 """Ticks until a command that has shown no effect counts as failed."""
 MOST_SURPRISES = 4
 PLACING_PITCHES = (48.0, 20.0, -15.0)
-ROOM = (1.35, 4.2)
+ROOM = (1.35, 3.4)
 """The ranges between which a block placed at the crosshair is clear of the body, and in reach."""
 
 Tool: TypeAlias = Literal[

@@ -14,15 +14,12 @@ from agentd.worlds.protocol import Action
 Attempt: TypeAlias = Generator[Action, None, bool]
 """Steps that end by saying whether they worked."""
 
-LONGEST_BREAK = {"log": 75, "leaves": 20, "soil": 35, "crafting_table": 95, "iron_ore": 32}
-ROCK_BY_HAND = 170
+LONGEST_BREAK = {"log": 75, "leaves": 12, "soil": 35, "crafting_table": 95, "iron_ore": 32, "coal": 52}
+ROCK_BY_HAND = 160
 LOOK_EVERY = 4
 STEP_TICKS = 5
-ARMS_LENGTH = 1.35
 TUNNEL_PITCH = 40.0
 """From beside a wall this aims at its upper block and, once that is gone, at the lower."""
-FLOOR_GONE = 2.15
-"""Looking straight down, the floor is 1.62 away."""
 MOVING_VIEW = 0.3
 """The share of pixels that change in a tick when the agent moves, and not when a block cracks."""
 CROSSHAIR = np.s_[27:37, 27:37]
@@ -46,7 +43,7 @@ def nearest_axis(yaw: float) -> float:
 
 
 def strike(agent: Agent, patience: int = 0) -> Attempt:
-    """Hold attack until the crosshair sees further, or something else. False if that never happens."""
+    """Hold attack until the crosshair sees further, or something else. False if nothing cracks."""
     start = last = see(agent)
     untouched = agent.frame[CROSSHAIR]
     for tick in range(0, patience or LONGEST_BREAK.get(start.target, ROCK_BY_HAND), LOOK_EVERY):
@@ -57,19 +54,16 @@ def strike(agent: Agent, patience: int = 0) -> Attempt:
         agent.explain(**now.summary)
         further = now.range - max(start.range, last.range)
         if further > 0.3 + 0.06 * start.range or (now.target != last.target and further > 0.15):
-            return True
+            break
         last = now
-    return False
+    return True
 
 
-def clear(agent: Agent, pitch: float, within: float = ARMS_LENGTH) -> Steps:
-    """Break what is within arm's length at this pitch."""
+def clear(agent: Agent, pitch: float, within: float) -> Steps:
+    """Break the block at this pitch, if it is that near."""
     yield from look(agent, pitch=pitch)
-    for _ in range(0, 2 * ROCK_BY_HAND, LOOK_EVERY):
-        if see(agent).range > within:
-            return
-        agent.explain(**see(agent).summary)
-        yield from hold("attack", LOOK_EVERY)
+    if see(agent).range < within:
+        yield from strike(agent)
 
 
 def tunnel_step(agent: Agent, yaw: float) -> Attempt:
@@ -95,7 +89,7 @@ def stair_step(agent: Agent, yaw: float) -> Steps:
     yield from look(agent, yaw, 0)
     yield from hold("forward", 4)
     yield from clear(agent, 0, 0.9)
-    yield from clear(agent, -35, 1.3)
+    yield from clear(agent, -35, 1.15)
     yield from clear(agent, -90, 0.9)
     yield from look(agent, pitch=0)
     yield from hold("forward jump", 8)
@@ -106,7 +100,7 @@ def shaft_step(agent: Agent) -> Generator[Action, None, int]:
     """Break the block underfoot and drop into its place. Gives the blocks fallen, judged by the time."""
     yield from look(agent, nearest_axis(agent.yaw), 90)
     falling = 0
-    for tick in range(ROCK_BY_HAND):
+    for _ in range(2 * LONGEST_BREAK["soil"] if agent.equipped.endswith("pickaxe") else ROCK_BY_HAND + 10):
         before = agent.frame
         yield {"attack": 1}
         if change(before, agent.frame) > MOVING_VIEW:
@@ -115,15 +109,13 @@ def shaft_step(agent: Agent) -> Generator[Action, None, int]:
             return max(1, round(GRAVITY / 2 * (falling - 1) ** 2))
         else:
             falling = 0
-            if tick % LOOK_EVERY == 0 and see(agent).range > FLOOR_GONE:
-                break
-    else:
-        return 0
-    # Feet on the hole's rim do not fall in: shuffle until they do.
+    # Feet on the hole's rim do not fall in. A shuffle there and back that changes the view has found it.
     for keys in SIDESTEPS:
+        before = agent.frame
         for way in (keys, " ".join(map(OPPOSITE.__getitem__, keys.split()))):
             yield from hold(way, 2)
-            yield from hold("", 4)
-            if see(agent).range < FLOOR_GONE:
-                return 1
+            yield from hold("", 3)
+        yield from hold("", 4)
+        if change(before, agent.frame) > 2 * MOVING_VIEW:
+            return 2
     return 0

@@ -5,12 +5,23 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from agentd.models.survival.percept import Percept
+from agentd.models.survival.percept import MIDDLE, Percept
 from agentd.models.survival.readouts import BEARINGS
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Count, Failed, Steps, condition
 from agentd.skills.survival.chop import PICKUP_TICKS
-from agentd.skills.survival.digging import Attempt, hold, look, nearest_axis, shaft_step, strike, tunnel_step
+from agentd.skills.survival.craft import Workshop
+from agentd.skills.survival.digging import (
+    LONGEST_BREAK,
+    TUNNEL_PITCH,
+    Attempt,
+    hold,
+    look,
+    nearest_axis,
+    shaft_step,
+    strike,
+    tunnel_step,
+)
 from agentd.skills.survival.senses import MOVING, STALE_AFTER, rays, see, survival_skill, view_condition
 from agentd.worlds.protocol import Positive
 
@@ -20,7 +31,7 @@ AHEAD = BEARINGS.index(0)
 REACH, EYE = 4.2, 1.62
 LEAST_SEEN = 2.0
 """In map pixels, within a 3 x 3 patch."""
-LOOKS_AROUND = ((0, 90), (0, 15), (90, 15), (180, 15), (270, 15), (0, -70))
+LOOKS_AROUND = ((0, 90), (0, 15), (90, 15), (180, 15), (270, 15), (0, -60), (180, -60))
 FALSE_ALARM_PAUSE = 40
 
 mining_skill = survival_skill(needs=(*MOVING, "inventory"))
@@ -52,7 +63,7 @@ def dig_down(agent: Agent, depth: Count = 40) -> Steps:
         yield from look(agent, pitch=90)
         percept = see(agent)
         agent.explain(**percept.summary, depth=mine.depth)
-        if percept.mask("water")[14:18, 14:18].mean() > 0.5:
+        if percept.mask("water")[MIDDLE, MIDDLE].mean() > 0.5:
             raise Failed("water below")
         if not (fallen := (yield from shaft_step(agent))):
             raise Failed("cannot get further down")
@@ -64,12 +75,16 @@ def tunnel(agent: Agent, blocks: Positive = 8) -> Steps:
     """Dig a level tunnel this many blocks on, turning away from drops and water."""
     mine = agent.memory(Mine)
     for _ in range(blocks):
-        yield from look(agent, mine.heading, 40)
+        yield from look(agent, mine.heading, TUNNEL_PITCH)
         percept = see(agent)
         agent.explain(**percept.summary, depth=mine.depth)
         risky = max(percept.hazards[name][AHEAD] for name in ("cliff", "water")) > 0.6
         if risky or not (yield from tunnel_step(agent, mine.heading)):
             mine.heading += 90
+    # The roof is out of view while digging. A look back shows it to conditions such as `sees`.
+    yield from look(agent, mine.heading + 180, -25)
+    agent.explain(**see(agent).summary)
+    yield from look(agent, mine.heading, TUNNEL_PITCH)
 
 
 @condition()
@@ -102,7 +117,11 @@ def mine(agent: Agent, block: Findable = "iron_ore") -> Steps:
 def take_table(agent: Agent) -> Steps:
     """Break the crafting table nearby and pick it up again."""
     held = agent.count("crafting_table")
-    yield from _take_one(agent, "crafting_table")
+    if pose := agent.memory(Workshop).poses.get("crafting_table"):
+        yield from look(agent, *pose)
+        yield from _break_and_fetch(agent, "crafting_table")
+    if agent.count("crafting_table") == held:
+        yield from _take_one(agent, "crafting_table")
     if agent.count("crafting_table") == held:
         raise Failed("could not get the table back")
 
@@ -113,10 +132,8 @@ def _take_one(agent: Agent, block: Findable) -> Attempt:
     for turn, pitch in ((agent.yaw - start, agent.pitch), *LOOKS_AROUND):
         yield from look(agent, start + turn, pitch)
         for _ in range(3):
-            if see(agent).target == block:
-                spot, held = Spot(agent.yaw, agent.pitch or 0, see(agent).range), agent.count(block)
-                yield from strike(agent)
-                yield from _fetch(agent, spot, block, held)
+            if see(agent).target == block or see(agent).mask(block)[MIDDLE, MIDDLE].mean() > 0.5:
+                yield from _break_and_fetch(agent, block)
                 return True
             if not (glimpse := _spot(agent, block)):
                 break
@@ -145,12 +162,14 @@ def _spot(agent: Agent, block: Findable) -> Spot | None:
     return Spot(agent.yaw + math.degrees(math.atan2(right, ahead)), pitch, math.hypot(right, up, ahead))
 
 
-def _fetch(agent: Agent, spot: Spot, item: str, held: int) -> Steps:
-    """Go to where a broken block was, until its drop is in the inventory."""
-    for action in _dig_towards(agent, spot):
-        if agent.count(item) > held:
-            return
-        yield action
+def _break_and_fetch(agent: Agent, block: Findable) -> Steps:
+    """Break the block at the crosshair, and go to where it was until its drop is in the inventory."""
+    spot, held = Spot(agent.yaw, agent.pitch or 0, see(agent).range), agent.count(block)
+    if (yield from strike(agent, LONGEST_BREAK[block])):
+        for action in _dig_towards(agent, spot):
+            if agent.count(block) > held:
+                return
+            yield action
 
 
 def _dig_towards(agent: Agent, spot: Spot) -> Steps:

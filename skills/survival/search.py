@@ -1,14 +1,19 @@
 """Finding a tree: covering ground, leaving water and getting free."""
 
+import numpy as np
+
+from agentd.models.survival.readouts import BEARINGS, MAP_SIZE
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Failed, Steps, condition
 from agentd.skills.survival.digging import Attempt, hold, look, nearest_axis, stair_step, tunnel_step
-from agentd.skills.survival.route import STUCK, TRAVEL_PITCH, Route, best_trees
-from agentd.skills.survival.senses import TRUNK_NEAR, facing, see, survival_skill, wrapped
+from agentd.skills.survival.route import STUCK, TRAVEL_PITCH, Route
+from agentd.skills.survival.senses import TRUNK_NEAR, facing, rays, see, survival_skill, wrapped
 
-SURVEY_EVERY = 70
+SURVEY_EVERY, SURVEY_IN_CAVES_EVERY = 70, 16
 SURVEY_VIEWS = 4
-EASE = {"nothing": 0, "leaves": 1, "soil": 2, "log": 3}
+AHEAD = BEARINGS.index(0)
+HARDNESS = {"leaves": 0, "soil": 1, "nothing": 2, "log": 3}
+MOST_STAIRS = 8
 
 
 @survival_skill()
@@ -16,46 +21,27 @@ def search(agent: Agent) -> Steps:
     """Cover ground until a trunk is near, heading for any trees in view. Fails when it is stuck."""
     route = agent.memory(Route)
     while route.frustration < STUCK:
+        in_cave = see(agent).flags["underground"] > 0.8
         if agent.tick >= route.ignore_trees_until:
             if see(agent).moves_to_log < TRUNK_NEAR:
                 return
-            if agent.tick - route.surveyed_at >= SURVEY_EVERY:
-                if (yield from _survey(agent, route)):
-                    return
-            else:
-                pull, yaw = best_trees(agent, see(agent))
-                if pull:
-                    route.heading += 0.5 * wrapped(yaw - route.heading)
+            if agent.tick - route.surveyed_at < (SURVEY_IN_CAVES_EVERY if in_cave else SURVEY_EVERY):
+                _lean_towards_trees(agent, route)
+            elif (yield from _survey(agent, route, in_cave)):
+                return
         yield from route.stride(agent)
     raise Failed("stuck")
-
-
-def _survey(agent: Agent, route: Route) -> Attempt:
-    """Look all round, and head for the best trees. True if a trunk is near."""
-    route.surveyed_at = agent.tick
-    yield from hold("", 2)  # Sprinting widens the view, which shrinks far trees.
-    sightings = []
-    for _ in range(SURVEY_VIEWS):
-        yield facing(agent, agent.yaw + 360 / SURVEY_VIEWS, TRAVEL_PITCH)
-        percept = see(agent)
-        agent.explain(**percept.summary)
-        if percept.moves_to_log < TRUNK_NEAR:
-            return True
-        sightings.append(best_trees(agent, percept))
-    pull, yaw = max(sightings)
-    if pull:
-        route.heading = yaw
-    return False
 
 
 @survival_skill()
 def leave_water(agent: Agent) -> Steps:
     """Swim with the head up until there is land underfoot, trying another bank when one is too steep."""
     route = agent.memory(Route)
-    while see(agent).flags["swimming"] > 0.3:
-        pull, yaw = best_trees(agent, see(agent))
-        if pull and agent.tick >= route.ignore_trees_until:
-            route.heading += 0.3 * wrapped(yaw - route.heading)
+    while see(agent).flags["swimming"] > 0.2:
+        if route.frustration >= STUCK:
+            route.start_afresh(agent)
+        if agent.tick >= route.ignore_trees_until:
+            _lean_towards_trees(agent, route)
         yield from route.stride(agent, swimming=True)
     yield from hold("forward jump", 4)
 
@@ -68,17 +54,67 @@ def stuck(agent: Agent) -> bool:
 
 @survival_skill()
 def get_free(agent: Agent) -> Steps:
-    """Cut through leaves, or cut stairs up through the softest wall."""
+    """Cut through leaves, or cut stairs up the softest, lowest wall. In the open, set off afresh."""
     route = agent.memory(Route)
-    route.frustration = STUCK / 2
     walls = []
     for quarter in range(4):
-        yaw = nearest_axis(route.heading) + 90 * quarter
-        yield from look(agent, yaw, -10)
+        yield from look(agent, nearest_axis(route.heading) + 90 * quarter, -20)
         percept = see(agent)
-        walls.append((EASE.get(percept.target, 6) + agent.random.uniform(0, 3), yaw, percept.target))
+        if percept.range < 3.5:
+            open_above = float((percept.depth[:10, 12:20] > 10).mean())
+            effort = HARDNESS.get(percept.target, 4) - 4 * open_above + agent.random.uniform(0, 1.5)
+            walls.append((effort, agent.yaw, percept.target))
+    route.start_afresh(agent)
+    if len(walls) < 2:
+        return
     _, route.heading, target = min(walls)
-    for _ in range(2):
-        yield from (
-            tunnel_step(agent, route.heading) if target == "leaves" else stair_step(agent, route.heading)
-        )
+    for _ in range(MOST_STAIRS):
+        yield from (tunnel_step if target == "leaves" else stair_step)(agent, route.heading)
+        yield from look(agent, pitch=TRAVEL_PITCH)
+        if see(agent).hazards["wall"][AHEAD] < 0.5:
+            break
+
+
+def _survey(agent: Agent, route: Route, in_cave: bool) -> Attempt:
+    """Look all round, and head for the best trees, or out of a cave. True if a trunk is near."""
+    route.surveyed_at = agent.tick
+    yield from hold("", 2)  # Sprinting widens the view, which shrinks far trees.
+    sightings = []
+    for _ in range(SURVEY_VIEWS):
+        yield facing(agent, agent.yaw + 360 / SURVEY_VIEWS, TRAVEL_PITCH)
+        percept = see(agent)
+        agent.explain(**percept.summary)
+        if percept.moves_to_log < TRUNK_NEAR:
+            return True
+        sightings.append(_strongest(agent, _daylight(agent) if in_cave else _trees(agent)))
+    pull, yaw = max(sightings)
+    if pull:
+        route.heading = yaw
+    return False
+
+
+def _lean_towards_trees(agent: Agent, route: Route) -> None:
+    pull, yaw = _strongest(agent, _trees(agent))
+    if pull:
+        route.heading += 0.5 * wrapped(yaw - route.heading)
+
+
+def _trees(agent: Agent) -> np.ndarray:
+    leaves, trunk = see(agent).mask("leaves"), see(agent).mask("trunk")
+    return np.where(leaves > 0.25, leaves, 0) + 4 * np.where(trunk > 0.3, trunk, 0)
+
+
+def _daylight(agent: Agent) -> np.ndarray:
+    return np.asarray(agent.frame[::2, ::2].max(2) > 110, float)
+
+
+def _strongest(agent: Agent, shown: np.ndarray) -> tuple[float, float]:
+    """How strongly a map of the view draws the agent (0 for not at all), and to which yaw."""
+    columns = np.convolve(shown.sum(0), [0.5, 1, 0.5], "same")
+    best = int(columns.argmax())
+    if columns[best] < 0.35:
+        return 0.0, agent.yaw
+    right, _, ahead = rays(agent)
+    weights = shown * (abs(np.arange(MAP_SIZE) - best) <= 2)
+    bearing = np.degrees(np.arctan2((right * weights).sum(), (ahead * weights).sum()))
+    return float(columns[best]), agent.yaw + float(bearing)

@@ -11,6 +11,8 @@ tree:
     - equip: $tool
     - while: {holding: $tool}
       selector:
+        - leave_water:
+          if: in_water
         - dig_down: $depth
           if: {invert: {deeper_than: $depth}}
         - tunnel: 3
