@@ -19,7 +19,7 @@ from agentd.models.survival.readouts import (
     TARGETS,
 )
 
-LEAST_TRUNK = 1.5
+LEAST_TRUNK = 1.0
 """In map pixels. Less than this is a speck."""
 LEAST_WATER, WATER_WITHIN = 6.0, 4.0
 MIDDLE = slice(MAP_SIZE // 2 - 1, MAP_SIZE // 2 + 1)
@@ -71,19 +71,19 @@ class Percept:
 
     @property
     def aimed(self) -> bool:
-        return self.target == "log" or bool(self.mask("trunk")[MIDDLE, MIDDLE].mean() > 0.5)
+        return self.target == "log" or bool(self.mask("trunk")[MIDDLE, MIDDLE].mean() > 0.3)
 
     @property
     def trunk_column(self) -> int | None:
         """The frame's column of the trunk that shows most."""
         mask = self.mask("trunk")
-        heights = np.where(mask > 0.4, mask, 0).sum(0)
+        heights = np.where(mask > 0.25, mask, 0).sum(0)
         nearby = np.convolve(heights, [0.5, 1, 1, 1, 0.5], "same")
         if nearby.max() < LEAST_TRUNK:
             return None
-        columns = np.arange(MAP_SIZE)
-        weights = heights * (abs(columns - nearby.argmax()) <= 2)
-        return round(float(weights @ (2 * columns + 0.5) / weights.sum()))
+        runs = np.cumsum(nearby < nearby.max() / 3)
+        weights = heights * (runs == runs[nearby.argmax()])
+        return round(float(weights @ (2 * np.arange(MAP_SIZE) + 0.5) / weights.sum()))
 
     @property
     def water_ahead(self) -> bool:

@@ -48,7 +48,7 @@ def _get_log(agent: Agent, planner: Planner, logs: int) -> Steps:
         if repeats > MOST_REPEATS:
             break
         if barred and percept.target == "leaves" and percept.range < 3:
-            yield from strike(agent)
+            yield from strike(agent, LONGEST_BREAK["leaves"])
             continue
         number, grounds = choose_move(model_of(agent), percept, planner, barred)
         agent.explain(**percept.summary, **grounds)

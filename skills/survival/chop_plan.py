@@ -12,7 +12,7 @@ from agentd.models.survival.percept import Percept
 Planner: TypeAlias = Literal["mpc", "policy"]
 
 FIRST_MOVES, SECOND_MOVES = 8, 3
-LATER_WEIGHT = 0.3
+LATER_WEIGHT = 0.15
 TEMPERATURE = 0.1
 """In moves: a future that ends this much further from a log gets e times fewer votes."""
 

@@ -42,11 +42,11 @@ def nearest_axis(yaw: float) -> float:
     return 90.0 * round(yaw / 90)
 
 
-def strike(agent: Agent, patience: int = 0) -> Attempt:
+def strike(agent: Agent, patience: int) -> Attempt:
     """Hold attack until the crosshair sees further, or something else. False if nothing cracks."""
     start = last = see(agent)
     untouched = agent.frame[CROSSHAIR]
-    for tick in range(0, patience or LONGEST_BREAK.get(start.target, ROCK_BY_HAND), LOOK_EVERY):
+    for tick in range(0, patience, LOOK_EVERY):
         if tick == CRACKS_SHOW_BY and not change(untouched, agent.frame[CROSSHAIR]):
             return False
         yield from hold("attack", LOOK_EVERY)
@@ -63,7 +63,7 @@ def clear(agent: Agent, pitch: float, within: float) -> Steps:
     """Break the block at this pitch, if it is that near."""
     yield from look(agent, pitch=pitch)
     if see(agent).range < within:
-        yield from strike(agent)
+        yield from strike(agent, ROCK_BY_HAND)  # Granite and sandstone can pass for soil.
 
 
 def tunnel_step(agent: Agent, yaw: float) -> Attempt:

@@ -15,7 +15,7 @@ from agentd.skills.survival.senses import change, facing, see, wrapped
 
 TRAVEL_PITCH = 8.0
 STRIDE = 4
-COSTS = {"wall": 1.6, "cliff": 1.8, "water": 0.8}
+WALL_COST, CLIFF_COST = 1.6, 1.8
 """Beside a cost of 1 for each quarter turn away from the heading."""
 IMPASSABLE = 1.9
 STILL = 0.08
@@ -40,10 +40,15 @@ class Route:
         self._failures = self._fresh_starts = 0
         self._side = 1
         self._drift = 0.5 + 0j
-        self._wary_until = 0
+        self._wary_until = self._drawn_until = 0
         self._jumped = True
-        self._walked = 0
-        self._views: deque[Any] = deque(maxlen=4)
+        self._walked = self._stalls = 0
+        self._views: deque[Any] = deque(maxlen=12)
+
+    def lean_towards(self, agent: Agent, yaw: float, share: float) -> None:
+        """Turn the heading towards something worth reaching."""
+        self.heading += share * wrapped(yaw - self.heading)
+        self._drawn_until = agent.tick + 20
 
     def found_wood(self, agent: Agent) -> None:
         self._failures, self.frustration, self.surveyed_at, self.heading = 0, 0.0, -1000, agent.yaw
@@ -70,7 +75,8 @@ class Route:
             yield facing(agent, self.heading, TRAVEL_PITCH) | afloat
         percept, off = see(agent), wrapped(self.heading - agent.yaw)
         hazards, wet = percept.hazards, swimming or percept.flags["swimming"] > 0.2
-        danger = sum(cost * hazards[name] for name, cost in COSTS.items() if not (wet and name == "water"))
+        danger = WALL_COST * hazards["wall"] + CLIFF_COST * hazards["cliff"]
+        danger += self._water_cost(agent, wet) * hazards["water"]
         costs = danger + abs(_BEARINGS - off) / 90 + abs(_BEARINGS) / 500
         best = int(costs.argmin())
         agent.explain(
@@ -78,7 +84,8 @@ class Route:
         )
         stalled = any(change(view, agent.frame) < STILL for view in self._views)
         self._views.append(agent.frame)
-        if (stalled and self._jumped) or costs[best] > IMPASSABLE:
+        self._stalls += stalled
+        if (stalled and (self._jumped or self._stalls > 2)) or costs[best] > IMPASSABLE:
             yield self._turn_away(agent) | afloat
             return
 
@@ -98,11 +105,15 @@ class Route:
         bold = agent.tick >= self._wary_until
         self._jumped = bold or wet or stalled or float(hazards["step"][best]) > 0.6 * 0.8**self._walked
         self._walked = 0 if self._jumped else self._walked + 1
-        if stalled:
-            self._views.clear()
         keys = "forward" + " jump" * self._jumped + " sprint" * (bold and not wet)
         yield dict.fromkeys(keys.split(), 1) | facing(agent, yaw, TRAVEL_PITCH)
         yield from hold(keys, STRIDE - 1)
+
+    def _water_cost(self, agent: Agent, wet: bool) -> float:
+        """Swimming is slow. It is worth it towards trees, or when the land leads nowhere."""
+        if agent.tick < self._drawn_until:
+            return 0.0 if wet else 0.8
+        return 0.8 if wet or self.frustration > STUCK / 2 else 2.2
 
     def _note_progress(self, yaw: float, walled_in: float) -> None:
         """Walls all round, and strides that cancel out, add up to a dead end."""
@@ -114,6 +125,7 @@ class Route:
 
     def _turn_away(self, agent: Agent) -> dict[str, Any]:
         self.frustration += 1
+        self._stalls = 0
         self._views.clear()
         if agent.random.random() < 0.1:
             self._side = -self._side

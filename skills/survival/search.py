@@ -7,7 +7,7 @@ from agentd.skills.agent import Agent
 from agentd.skills.registry import Failed, Steps, condition
 from agentd.skills.survival.digging import Attempt, hold, look, nearest_axis, stair_step, tunnel_step
 from agentd.skills.survival.route import STUCK, TRAVEL_PITCH, Route
-from agentd.skills.survival.senses import TRUNK_NEAR, facing, rays, see, survival_skill, wrapped
+from agentd.skills.survival.senses import TRUNK_NEAR, facing, rays, see, survival_skill
 
 SURVEY_EVERY, SURVEY_IN_CAVES_EVERY = 70, 16
 SURVEY_VIEWS = 4
@@ -89,14 +89,14 @@ def _survey(agent: Agent, route: Route, in_cave: bool) -> Attempt:
         sightings.append(_strongest(agent, _daylight(agent) if in_cave else _trees(agent)))
     pull, yaw = max(sightings)
     if pull:
-        route.heading = yaw
+        route.lean_towards(agent, yaw, 1)
     return False
 
 
 def _lean_towards_trees(agent: Agent, route: Route) -> None:
     pull, yaw = _strongest(agent, _trees(agent))
     if pull:
-        route.heading += 0.5 * wrapped(yaw - route.heading)
+        route.lean_towards(agent, yaw, 0.5)
 
 
 def _trees(agent: Agent) -> np.ndarray:

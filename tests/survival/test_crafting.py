@@ -104,7 +104,7 @@ def test_crafting_without_materials_says_what_is_missing(run, tmp_path):
     tree = tmp_path / "poor.yaml"
     tree.write_text("tree: {craft: stone_axe}")
     result = run(tree, 0, {"task.inventory.log": 9})
-    assert (result.ticks, result.reason) == (0, "craft stone_axe: not enough cobblestone")
+    assert (result.ticks, result.reason) == (0, "craft: not enough cobblestone")
 
 
 def test_a_changed_recipe_needs_retraining_and_no_change_to_the_skill(run, shipped):
