@@ -107,6 +107,7 @@ def test_the_event_stream_and_watch(start, processes):
     events = processes.client().events("tree_loaded", "ticked", "noted")
     assert [node["name"] for node in next(events)["nodes"]][::2] == ["Plan", "Rest"]
     client.step(6)
+    events = (event for event in events if event["type"] != "tree_loaded")  # Sent again as `watch` joins.
     noted, ticked = next(events), next(events)
     assert (noted["kind"], noted["facts"]) == ("command", {"op": "step", "ticks": 6})
     assert (ticked["tick"], ticked["action"]) == (0, {"forward": 1})
