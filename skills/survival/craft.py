@@ -148,7 +148,7 @@ def _place(agent: Agent, planner: CraftPlanner, command: int) -> Attempt:
                 return True
     for yaw in yaws:
         yield from look(agent, yaw, 0)
-        if see(agent).target in ("soil", "rock", "leaves"):
+        if see(agent).target not in ("crafting_table", "other"):
             yield from clear(agent, 0, 1.0)
         if (yield from _try(agent, planner, command)):
             return True

@@ -25,6 +25,7 @@ MOVING_VIEW = 0.3
 CROSSHAIR = np.s_[27:37, 27:37]
 CRACKS_SHOW_BY = 24
 GRAVITY = 0.075
+SHUFFLES = 5
 SIDESTEPS = ("forward", "back", "left", "right", "forward left", "back right", "forward right", "back left")
 OPPOSITE = {"forward": "back", "back": "forward", "left": "right", "right": "left"}
 
@@ -99,23 +100,30 @@ def stair_step(agent: Agent, yaw: float) -> Steps:
 def shaft_step(agent: Agent) -> Generator[Action, None, int]:
     """Break the block underfoot and drop into its place. Gives the blocks fallen, judged by the time."""
     yield from look(agent, nearest_axis(agent.yaw), 90)
-    falling = 0
+    for _ in range(SHUFFLES):
+        if fallen := (yield from _dig_until_falling(agent)):
+            return fallen
+        # Feet on the hole's rim do not fall in. Shuffle there and back, until that leads somewhere.
+        for keys in agent.random.permutation(SIDESTEPS):
+            before = agent.frame
+            for way in (keys, " ".join(map(OPPOSITE.__getitem__, keys.split()))):
+                yield from hold(way, 2)
+                yield from hold("", 3)
+            yield from hold("", 4)
+            if change(before, agent.frame) > 2 * MOVING_VIEW:
+                break
+    return 0
+
+
+def _dig_until_falling(agent: Agent) -> Generator[Action, None, int]:
+    falling = idle = 0
     for _ in range(2 * LONGEST_BREAK["soil"] if agent.equipped.endswith("pickaxe") else ROCK_BY_HAND + 10):
         before = agent.frame
         yield {"attack": 1}
-        if change(before, agent.frame) > MOVING_VIEW:
-            falling += 1
-        elif falling > 2:
+        changed = change(before, agent.frame)
+        if changed <= MOVING_VIEW and falling > 2:
             return max(1, round(GRAVITY / 2 * (falling - 1) ** 2))
-        else:
-            falling = 0
-    # Feet on the hole's rim do not fall in. A shuffle there and back that changes the view has found it.
-    for keys in SIDESTEPS:
-        before = agent.frame
-        for way in (keys, " ".join(map(OPPOSITE.__getitem__, keys.split()))):
-            yield from hold(way, 2)
-            yield from hold("", 3)
-        yield from hold("", 4)
-        if change(before, agent.frame) > 2 * MOVING_VIEW:
-            return 2
+        falling, idle = falling + 1 if changed > MOVING_VIEW else 0, 0 if changed else idle + 1
+        if idle > CRACKS_SHOW_BY:
+            break
     return 0

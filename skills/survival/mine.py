@@ -32,7 +32,7 @@ REACH, EYE = 4.2, 1.62
 LEAST_SEEN = 2.0
 """In map pixels, within a 3 x 3 patch."""
 LOOKS_AROUND = ((0, 90), (0, 15), (90, 15), (180, 15), (270, 15), (0, -60), (180, -60))
-FALSE_ALARM_PAUSE = 40
+MOST_MISTAKES, FALSE_ALARM_PAUSE = 3, 40
 
 mining_skill = survival_skill(needs=(*MOVING, "inventory"))
 
@@ -105,9 +105,9 @@ def sees(agent: Agent, block: Findable = "iron_ore") -> bool:
 def mine(agent: Agent, block: Findable = "iron_ore") -> Steps:
     """Break and collect every such block that can be seen from here: a whole vein, say."""
     held = agent.count(block)
-    for _ in range(12):
-        if not (yield from _take_one(agent, block)):
-            break
+    broken = 0
+    while broken < agent.count(block) - held + MOST_MISTAKES and (yield from _take_one(agent, block)):
+        broken += 1
     agent.memory(Mine).blind_until = agent.tick + FALSE_ALARM_PAUSE
     if agent.count(block) == held:
         raise Failed(f"got no {block}")

@@ -101,7 +101,7 @@ def _lean_towards_trees(agent: Agent, route: Route) -> None:
 
 def _trees(agent: Agent) -> np.ndarray:
     leaves, trunk = see(agent).mask("leaves"), see(agent).mask("trunk")
-    return np.where(leaves > 0.25, leaves, 0) + 4 * np.where(trunk > 0.3, trunk, 0)
+    return np.asarray(np.where(leaves > 0.25, leaves, 0) + 4 * np.where(trunk > 0.3, trunk, 0))
 
 
 def _daylight(agent: Agent) -> np.ndarray:

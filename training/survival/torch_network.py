@@ -33,8 +33,9 @@ class TorchNetwork(nn.Module):
         return maps.float(), *self.wiring.read(summary.float())
 
     def _apply_layer(self, name: str, x: Tensor, plus: Tensor | None = None) -> Tensor:
+        y: Tensor
         if name in self.norms:
-            y: Tensor = self.norms[name](self.layers[name](x.permute(0, 3, 1, 2)))
-            return y.relu_().permute(0, 2, 3, 1)
+            y = self.norms[name](self.layers[name](x.permute(0, 3, 1, 2)))
+            return torch.relu_(y).permute(0, 2, 3, 1)
         y = self.layers[name](x) if plus is None else self.layers[name](x) + plus
         return y.relu() if LAYERS[name].relu else y
