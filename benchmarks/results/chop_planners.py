@@ -22,11 +22,14 @@ SEEDS = range(2_100_000, 2_100_100)
 FOREST = {"task.name": "forest", "task.max_ticks": 3000}
 
 
-def with_wrong_centroid(model, world):
-    """Plans towards the mean latent of spawns in the open. Searching still uses the true centroid."""
-    spawns = [model.perceive(world.reset(seed, Task("survival")).obs["pov"]) for seed in range(100)]
+def with_wrong_centroid(model, world, pitch):
+    """Plans towards the mean latent of views from spawns. Searching still uses the true centroid."""
+    latents = []
+    for seed in range(100):
+        world.reset(seed, Task("survival"))
+        latents.append(model.perceive(world.step({"camera": [pitch, 0]}).obs["pov"]).latent)
     misled, wrong = copy.copy(model), copy.copy(model)
-    misled.centroid = np.mean([percept.latent for percept in spawns], 0)
+    misled.centroid = np.mean(latents, 0)
     wrong.imagine = misled.imagine
     return wrong
 
@@ -44,7 +47,8 @@ def main():
     contenders = {
         "Centroid MPC (shipped)": lambda: (planner, shipped),
         "Proposal policy alone": lambda: (load_tree("chop_trees.yaml", FOREST | {"planner": "policy"}), shipped),
-        "MPC with a wrong centroid": lambda: (planner, with_wrong_centroid(shipped, world)),
+        "Wrong centroid: the horizon": lambda: (planner, with_wrong_centroid(shipped, world, 0)),
+        "Wrong centroid: the ground": lambda: (planner, with_wrong_centroid(shipped, world, 90)),
         "Random actions": lambda: (tree_of("random_actions"), shipped),
         "Mine-JEPA's recipe": lambda: (tree_of("random_shooting"), mine_jepa.train()),
     }

@@ -12,7 +12,7 @@ from agentd.models.survival.percept import Percept
 Planner: TypeAlias = Literal["mpc", "policy"]
 
 FIRST_MOVES, SECOND_MOVES = 8, 3
-LATER_WEIGHT = 0.15
+LATER_WEIGHT, PRIOR_WEIGHT = 0.15, 0.5
 TEMPERATURE = 0.1
 """In moves: a future that ends this much further from a log gets e times fewer votes."""
 
@@ -36,7 +36,7 @@ def choose_move(
 
     # A vote, since the single best future is often the model's largest error.
     lost_moves = (distances - distances.min()) * (1 + percept.moves_to_log)
-    votes = np.exp(prior[firsts, None] - prior.max() - lost_moves / TEMPERATURE).sum(1)
+    votes = np.exp(PRIOR_WEIGHT * (prior[firsts, None] - prior.max()) - lost_moves / TEMPERATURE).sum(1)
     ranked = np.argsort(-votes)[:3]
     candidates = [
         {"move": MOVES[firsts[i]].name, "distance": round(float(distances[i].min()), 3)} for i in ranked

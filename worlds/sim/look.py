@@ -50,12 +50,12 @@ PALETTE = {
 SNOWY_LOOKS = 0.05
 # Far outside what training draws: a look to try fine-tuning on.
 NEON = {
-    "grass": (150, 60, 170),
-    "dirt": (225, 190, 70),
+    "grass": (255, 120, 20),
+    "dirt": (150, 60, 170),
     "sky": (60, 20, 60),
     "haze": (120, 40, 90),
-    **{f"{wood}_{part}": (40, 110, 235) for wood in WOODS for part in ("log", "heart")},
-    **{f"{wood}_leaves": (245, 130, 170) for wood in WOODS},
+    **{f"{wood}_{part}": (20, 200, 60) for wood in WOODS for part in ("log", "heart")},
+    **{f"{wood}_leaves": (40, 110, 235) for wood in WOODS},
 }
 # The usual value, and the range that a random look draws from.
 LIGHT = {
