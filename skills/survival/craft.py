@@ -7,7 +7,7 @@ from agentd.models.survival.readouts import STATIONS
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Count, Failed, Item, Steps, condition, skill
 from agentd.skills.survival.craft_plan import CraftPlanner, Target, planner_for, target_of
-from agentd.skills.survival.digging import Attempt, clear, look, nearest_axis
+from agentd.skills.survival.digging import Attempt, clear, hold, look, nearest_axis
 from agentd.skills.survival.senses import MODELS, MOVING, model_of, see, survival_skill
 from agentd.worlds.survival import ITEMS, KEYS
 
@@ -15,6 +15,7 @@ INVENTORY_WAIT = 7
 """Ticks until a command that has shown no effect counts as failed."""
 MOST_SURPRISES = 4
 PLACING_PITCHES = (48.0, 20.0, -15.0)
+STEEP_PITCH, UNDERFOOT_PITCH = 64.0, 86.0
 ROOM = (1.35, 3.4)
 """The ranges between which a block placed at the crosshair is clear of the body, and in reach."""
 
@@ -139,7 +140,7 @@ def _try(agent: Agent, planner: CraftPlanner, command: int) -> Attempt:
 
 
 def _place(agent: Agent, planner: CraftPlanner, command: int) -> Attempt:
-    """Try each way that looks roomy. In a shaft none does, so dig a niche."""
+    """Try each way that looks roomy. Then dig a niche, for a shaft; then aim low, for a peak."""
     yaws = [nearest_axis(agent.yaw) + turn for turn in (0, 90, 270, 180)]
     for pitch in PLACING_PITCHES:
         for yaw in yaws:
@@ -152,4 +153,10 @@ def _place(agent: Agent, planner: CraftPlanner, command: int) -> Attempt:
             yield from clear(agent, 0, 1.0)
         if (yield from _try(agent, planner, command)):
             return True
-    return False
+    for yaw in yaws:
+        yield from look(agent, yaw, STEEP_PITCH)
+        if (yield from _try(agent, planner, command)):
+            return True
+    yield from look(agent, pitch=UNDERFOOT_PITCH)
+    yield from hold("jump", 4)
+    return (yield from _try(agent, planner, command))
