@@ -46,7 +46,10 @@ def main():
     planner = load_tree("chop_trees.yaml", FOREST)
     contenders = {
         "Centroid MPC (shipped)": lambda: (planner, shipped),
-        "Proposal policy alone": lambda: (load_tree("chop_trees.yaml", FOREST | {"planner": "policy"}), shipped),
+        "Proposal policy alone": lambda: (
+            load_tree("chop_trees.yaml", FOREST | {"planner": "policy"}),
+            shipped,
+        ),
         "Wrong centroid: the horizon": lambda: (planner, with_wrong_centroid(shipped, world, 0)),
         "Wrong centroid: the ground": lambda: (planner, with_wrong_centroid(shipped, world, 90)),
         "Random actions": lambda: (tree_of("random_actions"), shipped),

@@ -49,7 +49,9 @@ def train(minutes=4, episodes=40, ticks=1000):
     steps = [event for event in events if isinstance(event, Ticked)]
     frames = torch.from_numpy(np.array([step.state.obs["pov"] for step in steps]))
     labels = torch.tensor([label(step.action or {}) for step in steps])
-    starts = torch.tensor([i for i in range(0, len(steps) - WINDOW, 4) if steps[i + WINDOW].state.tick >= WINDOW])
+    starts = torch.tensor(
+        [i for i in range(0, len(steps) - WINDOW, 4) if steps[i + WINDOW].state.tick >= WINDOW]
+    )
 
     torch.manual_seed(0)
     network = TorchNetwork()
@@ -62,7 +64,10 @@ def train(minutes=4, episodes=40, ticks=1000):
         covariance, latents = latents.T.cov(), latents.view(WINDOWS, WINDOW, -1)
         error = (imagine(network, latents[:, :-1], labels[windows[:, :-1]]) - latents[:, 1:]).square().mean()
         variances = covariance.diagonal()
-        spread = 10 * (1 - (variances + 1e-4).sqrt()).relu().mean() + (covariance - variances.diag()).square().mean()
+        spread = (
+            10 * (1 - (variances + 1e-4).sqrt()).relu().mean()
+            + (covariance - variances.diag()).square().mean()
+        )
         optimiser.zero_grad()
         (error + spread).backward()
         optimiser.step()

@@ -1,4 +1,4 @@
-"""Writes recordings in a look that the shipped model fails on: `python -m benchmarks.results.new_look FOLDER`.
+"""Records play in a look that the shipped model fails on: `python -m benchmarks.results.new_look FOLDER`.
 
 The agent plays in the usual look, and its actions are played again under the neon one. Like a person's,
 the recordings hold only frames, actions, rewards and the inventory.
