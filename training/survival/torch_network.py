@@ -1,5 +1,7 @@
 """The visual world model with torch layers, for training."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -33,9 +35,9 @@ class TorchNetwork(nn.Module):
         return maps.float(), *self.wiring.read(summary.float())
 
     def _apply_layer(self, name: str, x: Tensor, plus: Tensor | None = None) -> Tensor:
-        y: Tensor
         if name in self.norms:
-            y = self.norms[name](self.layers[name](x.permute(0, 3, 1, 2)))
-            return torch.relu_(y).permute(0, 2, 3, 1)
-        y = self.layers[name](x) if plus is None else self.layers[name](x) + plus
-        return y.relu() if LAYERS[name].relu else y
+            y = self.norms[name](self.layers[name](x.permute(0, 3, 1, 2))).relu_().permute(0, 2, 3, 1)
+        else:
+            y = self.layers[name](x) if plus is None else self.layers[name](x) + plus
+            y = y.relu() if LAYERS[name].relu else y
+        return cast(Tensor, y)
