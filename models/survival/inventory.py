@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from agentd.models.kinds import Tensors
 from agentd.models.survival.numpy_network import Floats, tensor
@@ -71,7 +72,11 @@ class InventoryDynamics(NamedTuple):
         gates: Floats = np.exp(-self.hindrance(lacking(states)))
         return gates
 
+    def works(self, states: Any) -> NDArray[np.bool_]:
+        """A command does all of its effect or none, so the prediction is the likelier of the two."""
+        return self.gates(states) > 0.5
+
     def changes(self, states: Any) -> Floats:
         """`g` for every state and command: [states, commands, parts]."""
-        changes: Floats = self.gates(states)[..., None] * self.effects
+        changes: Floats = self.works(states)[..., None] * self.effects
         return changes

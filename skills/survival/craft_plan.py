@@ -54,7 +54,7 @@ class CraftPlanner:
         """The next few commands. Empty if the model sees no gain."""
         beam: list[tuple[State, list[int]]] = [(state, [])]
         for _ in range(HORIZON):
-            works = self._dynamics.gates([reached for reached, _ in beam]) > 0.5
+            works = self._dynamics.works([reached for reached, _ in beam])
             futures: dict[State, list[int]] = {}
             for (reached, commands), row in zip(beam, works, strict=True):
                 for command in np.flatnonzero(row).tolist():
@@ -101,5 +101,5 @@ def _needs(dynamics: InventoryDynamics) -> np.ndarray:
     """The least of each part with which each command works, found by asking the model."""
     probes = np.full((len(PARTS), LEVELS, len(PARTS)), LEVELS)
     probes[np.arange(len(PARTS)), :, np.arange(len(PARTS))] = np.arange(LEVELS)
-    closed = dynamics.gates(probes.reshape(-1, len(PARTS))).reshape(len(PARTS), LEVELS, -1) <= 0.5
+    closed = ~dynamics.works(probes.reshape(-1, len(PARTS))).reshape(len(PARTS), LEVELS, -1)
     return np.asarray(closed.sum(1).T)

@@ -14,6 +14,7 @@ SURVEY_VIEWS = 4
 AHEAD = BEARINGS.index(0)
 HARDNESS = {"leaves": 0, "soil": 1, "nothing": 2, "log": 3}
 MOST_STAIRS = 8
+DRY_LOOKS = 3
 
 
 @survival_skill()
@@ -37,13 +38,14 @@ def search(agent: Agent) -> Steps:
 def leave_water(agent: Agent) -> Steps:
     """Swim with the head up until there is land underfoot, trying another bank when one is too steep."""
     route = agent.memory(Route)
-    while see(agent).flags["swimming"] > 0.2:
+    dry_looks = 0
+    # At the top of a bob beside the bank, a swimmer's view can pass for a walker's.
+    while (dry_looks := 0 if see(agent).flags["swimming"] > 0.2 else dry_looks + 1) < DRY_LOOKS:
         if route.frustration >= STUCK:
             route.start_afresh(agent)
         if agent.tick >= route.ignore_trees_until:
             _lean_towards_trees(agent, route)
         yield from route.stride(agent, swimming=True)
-    yield from hold("forward jump", 4)
 
 
 @condition()

@@ -31,7 +31,7 @@ def test_the_tutorial_runs_as_written(tmp_path):
 def test_the_reference_names_every_node_and_its_examples_load(load):
     reference = (DOCS / "trees.md").read_text()
     plugged_in = {
-        name for name, leaf in leaves().items() if not leaf.function.__module__.startswith("agentd.")
+        name for name, leaf in leaves().items() if not leaf.function.__module__.startswith("agentd.skills.")
     }
     documented = set(re.findall(r"^\| `(\w+)`", reference, re.MULTILINE))
     assert {node.name for node in catalog()} - plugged_in - documented == set()

@@ -33,7 +33,7 @@ def vision_report(network: TorchNetwork, pairs: dict[str, Tensor]) -> dict[str, 
 
 
 def inventory_report(dynamics: InventoryDynamics, trials: Sequence[Trial]) -> dict[str, float]:
-    changes = dynamics.changes([state_of({"log": 1}, {}), state_of({}, {})])
+    changes = dynamics.gates([state_of({"log": 1}, {}), state_of({}, {})])[..., None] * dynamics.effects
     with_log, without = changes[:, COMMANDS.index(("craft", "planks")), ITEMS.index("planks")].tolist()
     report = {"planks_per_craft": with_log, "planks_without_log": without}
     if failed := [trial for trial in trials if not trial.worked and COMMANDS[trial.command][0] != "place"]:

@@ -70,7 +70,7 @@ def try_commands(agent: Agent) -> Steps:
         if number <= len(openings) or player.random.random() < 0.15:
             yield from look(agent, yaw + player.random.uniform(-28, 28), player.random.uniform(28, 48))
         state = state_of(agent.inventory, see(agent).flags | placed)
-        expected = (dynamics.gates([state])[0] > 0.5) & dynamics.effects.any(1)
+        expected = dynamics.works([state])[0] & dynamics.effects.any(1)
         command = openings[number] if number < len(openings) else player.choose(expected)
         verb, item = COMMANDS[command]
         if (yield from send(agent, verb, item, SETTLE_TICKS)) and verb == "place":
