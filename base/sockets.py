@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from agentd.base.keys import KeyFolder
 
 Socket: TypeAlias = zmq.Socket[bytes]
+_EVENTS, _READABLE = int(zmq.EVENTS), int(zmq.POLLIN)
 
 _TCP = re.compile(r"tcp://(\[[0-9a-f:.]+\]|[\w.-]+|\*):(\d{1,5})", re.ASCII | re.IGNORECASE)
 _LONGEST_IPC_PATH = 100
@@ -207,3 +208,7 @@ def _owning(path: Path) -> Iterator[None]:
 def _short_name(folder: Path) -> str:
     # A socket's path holds about 100 bytes, which a deep AGENTD_HOME passes. The folder stays open.
     return f"/proc/self/fd/{os.open(folder, os.O_RDONLY)}"
+
+
+def is_readable(socket: Socket) -> bool:
+    return bool(int(socket.getsockopt(_EVENTS)) & _READABLE)

@@ -47,13 +47,18 @@ def steps_per_second(env, actions, is_over):
     return np.array([count, time.perf_counter() - start])
 
 
+def compile_everything(actions):
+    env = gymnasium.make(ENV, inventory={"iron_axe": 1, "dirt": 64, "crafting_table": 9})
+    env.reset(seed=0)
+    steps_per_second(env, [*actions, *[{"attack": 1, "camera": [9, 0]}] * 60], lambda step: step[2])
+
+
 def stepping():
     import crafter
 
     ours, peer = gymnasium.make(ENV), crafter.Env(seed=0)
     actions = random_actions(ours.action_space, STEPS)
-    ours.reset(seed=0)
-    ours.step(actions[0])
+    compile_everything(actions)
     resets, own, peers = [], np.zeros(2), np.zeros(2)
     for world in range(WORLDS):
         resets.append(seconds(ours.reset, seed=FIRST_SEED + world))

@@ -8,5 +8,8 @@ for _name, _task in {"Survival": "survival", "Forest": "forest"}.items():
         "agentd.worlds.sim.env:SurvivalEnv",
         vector_entry_point="agentd.worlds.vector:SurvivalVectorEnv",
         kwargs={"task": _task},
+        # The environment checks its own input, and each wrapper costs about a percent of a step.
+        order_enforce=False,
+        disable_env_checker=True,
     )
 gymnasium.register("agentd/Build-v0", "agentd.worlds.building.env:BuildEnv")

@@ -11,6 +11,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
+from agentd.base.eager import EagerWait
 from agentd.worlds.protocol import Action, Observation
 from agentd.worlds.sim.env import SurvivalEnv
 from agentd.worlds.survival import FRAME_SIZE, ITEMS
@@ -32,8 +33,9 @@ class _Share:
     """The environments of one process, which write their results into shared memory."""
 
     def __init__(self, memory: Any, part: slice, settings: dict[str, Any]) -> None:
-        self._rows = np.frombuffer(memory, ROW)[part]
-        self._envs = [SurvivalEnv(**settings) for _ in self._rows]
+        rows = np.frombuffer(memory, ROW)[part]
+        self._columns = [rows[name] for name in ROW.names or ()]
+        self._envs = [SurvivalEnv(**settings) for _ in rows]
         self._over = [False] * len(self._envs)
 
     def reset(self, seeds: list[int | None], options: dict[str, Any] | None) -> None:
@@ -53,7 +55,8 @@ class _Share:
     def _write(
         self, number: int, obs: Observation, reward: float = 0, ended: bool = False, cut: bool = False
     ) -> None:
-        self._rows[number] = obs["pov"], obs["inventory"], obs["equipped"], reward, ended, cut
+        for column, value in zip(self._columns, (*obs.values(), reward, ended, cut), strict=True):
+            column[number] = value
         self._over[number] = ended or cut
 
     def call(self, method: str, *arguments: Any) -> Exception | None:
@@ -66,9 +69,10 @@ class _Share:
 
 def _serve(pipe: Connection, parents_end: Connection, *share_arguments: Any) -> None:
     parents_end.close()  # So that the parent's death ends this process.
-    share = _Share(*share_arguments)
+    share, wait_eagerly = _Share(*share_arguments), EagerWait()
     with suppress(EOFError, KeyboardInterrupt):
         while True:
+            wait_eagerly(pipe.poll)
             pipe.send(share.call(*pipe.recv()))
 
 
@@ -91,6 +95,7 @@ class SurvivalVectorEnv(VectorEnv[Observation, Action, NDArray[Any]]):
         memory = multiprocessing.RawArray("B", num_envs * ROW.itemsize)
         self._rows = np.frombuffer(memory, ROW)
         self._own = _Share(memory, self._parts[-1], settings)
+        self._wait_eagerly = EagerWait()
         self._workers = []
         for part in self._parts[:-1]:
             ours, theirs = multiprocessing.Pipe()
@@ -133,7 +138,9 @@ class SurvivalVectorEnv(VectorEnv[Observation, Action, NDArray[Any]]):
     def _run(self, calls: list[tuple[Any, ...]]) -> None:
         for (pipe, _), call in zip(self._workers, calls, strict=False):
             pipe.send(call)
-        for error in [self._own.call(*calls[-1]), *(pipe.recv() for pipe, _ in self._workers)]:
+        own_error = self._own.call(*calls[-1])
+        self._wait_eagerly(lambda: all(pipe.poll() for pipe, _ in self._workers))
+        for error in [own_error, *(pipe.recv() for pipe, _ in self._workers)]:
             if error:
                 raise error
 

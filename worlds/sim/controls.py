@@ -2,6 +2,8 @@
 
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from agentd.base.errors import suggest
 from agentd.worlds.protocol import Action, WorldError
 from agentd.worlds.sim.body import KEY_BITS
@@ -40,9 +42,10 @@ def read_controls(action: Action) -> Controls:
 
 def _camera(value: Any) -> tuple[float, float]:
     try:
-        if len(value) == 2 and abs(value[0]) <= 180 and abs(value[1]) <= 180:
-            return float(value[0]), float(value[1])
-    except (TypeError, KeyError):
+        pitch, yaw = value.tolist() if isinstance(value, np.ndarray) else value
+        if -180 <= pitch <= 180 and -180 <= yaw <= 180:
+            return float(pitch), float(yaw)
+    except (TypeError, ValueError):
         pass
     raise WorldError(
         "bad_request", f"'camera' must be [pitch, yaw], each from -180 to 180, not {value!r:.40}"

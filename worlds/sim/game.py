@@ -42,7 +42,7 @@ class Game:
             inventory.equip(commands["equip"])
         broke, dead = _act(self.bodies, grid, keys, pitch, yaw, _break_ticks(inventory.held))
         for verb, item in commands.items():
-            if verb == "craft" or (verb in STATIONS and self.faces_station(STATIONS[verb])):
+            if verb == "craft" or (self.stations and verb in STATIONS and self.faces_station(STATIONS[verb])):
                 make = inventory.smelt if verb == "nearbySmelt" else inventory.craft
                 make(item, self.recipes[item])
         if broke:

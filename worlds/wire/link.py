@@ -9,9 +9,10 @@ from typing import Literal, TypeVar, cast, get_args
 import msgspec
 import zmq
 
+from agentd.base.eager import EagerWait
 from agentd.base.errors import UnreachableError
 from agentd.base.keys import KeyFolder
-from agentd.base.sockets import Dialer, Endpoint
+from agentd.base.sockets import Dialer, Endpoint, is_readable
 from agentd.worlds.protocol import ErrorCode, WorldError
 from agentd.worlds.wire.messages import MAX_REPLY_BYTES, MAX_REQUEST_BYTES, Envelope, Request, encode
 
@@ -59,6 +60,7 @@ class Link:
         self._keys = keys
         self._waiting = waiting
         self._numbers = itertools.count(1)
+        self._wait_eagerly = EagerWait()
         self._line = self._dial()
 
     def ask(self, request: Request, read: Callable[[bytes], T], limits: Deadlines, patience_s: float) -> T:
@@ -72,6 +74,7 @@ class Link:
             raise WorldError("bad_request", f"a request may hold at most {MAX_REQUEST_BYTES} bytes")
         self._send(body)
         retry = _Retry(limits)
+        self._wait_eagerly(lambda: is_readable(self._line.socket))
         while True:
             try:
                 if (reply := self._receive(request.seq)) is not None:

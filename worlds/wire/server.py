@@ -11,8 +11,9 @@ import msgspec
 import structlog
 import zmq
 
+from agentd.base.eager import EagerWait
 from agentd.base.service import Notifier, exit_on_signals
-from agentd.base.sockets import Endpoint, Socket, listening
+from agentd.base.sockets import Endpoint, Socket, is_readable, listening
 from agentd.worlds.protocol import World
 from agentd.worlds.wire.episodes import Episodes, Reply, refusal
 from agentd.worlds.wire.messages import MAX_REQUEST_BYTES, AnyRequest, Hello, encode, world_keys
@@ -52,6 +53,7 @@ class WorldServer:
         self._episodes = Episodes(world)
         self._busy = refusal("busy", why_slow)
         self._socket_lock = threading.Lock()
+        self._wait_eagerly = EagerWait()
         self._unanswered: _Asked | None = None
         self._kept: tuple[AnyRequest, Reply] | None = None
         self._working_since: float | None = None
@@ -80,6 +82,7 @@ class WorldServer:
 
     def _answer_one(self, socket: Socket) -> None:
         with self._socket_lock:
+            self._wait_eagerly(lambda: is_readable(socket))
             asked = self._unanswered = _receive(socket)
             if asked is None:
                 return
