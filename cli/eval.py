@@ -9,7 +9,6 @@ import structlog
 from cyclopts import Parameter
 
 from agentd.base.errors import InputError
-from agentd.base.sockets import Endpoint
 from agentd.cli.job_options import Cluster, WorkerCount
 from agentd.cli.options import Assignments, Json, Keys, Plugins, parse_assignments
 from agentd.cli.output import print_json, print_table, print_text
@@ -22,6 +21,7 @@ from agentd.training.evaluation.trial import Trial, choose_teams, label, parse_s
 from agentd.training.records import new_folder
 from agentd.training.workers import carry_plugins, cores, open_workers
 from agentd.trees.loader import load_tree
+from agentd.worlds.wire.messages import world_endpoint
 
 Repeated: TypeAlias = Annotated[list[str] | None, Parameter(negative=())]
 
@@ -72,7 +72,7 @@ def evaluate(
         spec=spec,
         seeds=parse_seeds(seeds),
         teams=choose_teams(spec, model or [], Store(), evaluation.earlier_versions(out) if out else {}),
-        worlds=list(dict.fromkeys(str(Endpoint.parse(endpoint)) for endpoint in world or [])),
+        worlds=list(dict.fromkeys(str(world_endpoint(endpoint)) for endpoint in world or [])),
         keys=keys,
         plugins=sources,
         record=record,

@@ -14,13 +14,14 @@ app.command("agentd.cli.bridge:setup", name="setup", help="Create the environmen
 
 
 @app.command
-def sim(*, bind: str = "tcp://127.0.0.1:5555", keys: Keys = None) -> None:
+def sim(*, bind: str = "sim", keys: Keys = None) -> None:
     """Serve the simulator.
 
     Parameters
     ----------
     bind
-        tcp://HOST:PORT or ipc://PATH. Beyond loopback, or with --keys, clients need a key.
+        A name, for a socket that only you can reach: play it with `--world NAME`. Or tcp://HOST:PORT or
+        ipc://PATH. Beyond loopback, or with --keys, clients need a key.
     """
     from agentd.runtime.simulator import serve_simulator
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import structlog
 
-from agentd.base.sockets import Endpoint
 from agentd.runtime.settings import Settings
 from agentd.runtime.simulator import COMPILING, SimulatorProcess
 from agentd.worlds.wire.client import RemoteWorld
 from agentd.worlds.wire.link import Delay
+from agentd.worlds.wire.messages import world_endpoint
 
 EXPLAIN_AFTER_S = 2.0
 
@@ -65,7 +65,7 @@ class Connection:
 
 
 def _world_keys(settings: Settings) -> Path | None:
-    is_local = Endpoint.parse(str(settings.world)).is_local
+    is_local = world_endpoint(str(settings.world)).is_local
     folder = settings.world_keys or (None if is_local else settings.keys)
     return Path(folder) if folder else None
 

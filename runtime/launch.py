@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import structlog
 import zmq
@@ -29,6 +30,9 @@ from agentd.runtime.simulator import SimulatorProcess
 from agentd.runtime.steering import Steering
 from agentd.trees.loader import load_tree
 from agentd.trees.plugins import load_plugins
+
+if TYPE_CHECKING:
+    from agentd.runtime.viewer.live import LiveViewer
 
 EXIT_GRACE_S = 1.5
 EVENT_BACKLOG = 2000
@@ -55,6 +59,8 @@ def launched(settings: Settings) -> Iterator[Daemon]:
         budget_bytes = int(settings.log_budget_mb * 2**20)
         recorder = stack.enter_context(closing(Recorder(name, budget_bytes))) if settings.log else None
         observers: list[Observer] = [*filter(None, [recorder]), stream, Narrator()]
+        viewer = _open_viewer(stack, settings.view_port) if settings.view else None
+        observers += filter(None, [viewer])
         purpose = [settings.world, settings.seed, spec.name, spec.task, spec.params]
         around = Surroundings(
             name=name,
@@ -63,10 +69,12 @@ def launched(settings: Settings) -> Iterator[Daemon]:
             bookmark=Bookmark(run_file(name, "episode"), purpose),
             stream=stream,
             recorder=recorder,
-            view_url=_open_viewer(stack, settings.view_port, observers) if settings.view else None,
+            view_url=viewer.url if viewer else None,
             observers=observers,
         )
         daemon = Daemon(settings, spec, around)
+        if viewer:
+            viewer.follow(daemon.status)
         steering = Steering(daemon, read_tree)
         _handle_signals(daemon, steering)
         stack.enter_context(closing(ControlServer(control, daemon.status, steering.submit)))
@@ -106,13 +114,12 @@ def _listen(stack: ExitStack, settings: Settings, name: str) -> tuple[Socket, Ev
     return commands, stream
 
 
-def _open_viewer(stack: ExitStack, port: int, observers: list[Observer]) -> str:
+def _open_viewer(stack: ExitStack, port: int) -> "LiveViewer":
     from agentd.runtime.viewer.live import LiveViewer
 
     viewer = stack.enter_context(closing(LiveViewer(port)))
-    observers.append(viewer)
     log.info("watch it in a browser", url=viewer.url)
-    return viewer.url
+    return viewer
 
 
 def _handle_signals(daemon: Daemon, steering: Steering) -> None:

@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 
 from agentd.base.errors import AgentdError, InputError, suggest
-from agentd.base.sockets import Endpoint
 from agentd.models.package import BadModel, Package
 from agentd.models.store import Store
 from agentd.runtime.events import Result
@@ -20,6 +19,7 @@ from agentd.training.records import digest
 from agentd.training.workers import Workers
 from agentd.trees.loader import load_tree
 from agentd.worlds.survival import ITEMS
+from agentd.worlds.wire.messages import world_endpoint
 
 
 class Outcome(msgspec.Struct, kw_only=True):
@@ -53,7 +53,7 @@ class Judge:
             self._spec = load_tree(self.gate.tree, self.gate.set)
             self._seeds = parse_seeds(self.gate.seeds)
             if self.gate.world:
-                Endpoint.parse(self.gate.world)
+                world_endpoint(self.gate.world)
             self._others = fixed_models(self._spec, [self.model], self.store)
         except InputError as error:
             raise InputError(f"the gate cannot be played: {error}") from error

@@ -4,6 +4,7 @@ import secrets
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,6 +15,7 @@ from typing import Any
 import structlog
 
 from agentd.base.errors import InputError
+from agentd.runtime.control.messages import Status
 from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event
 from agentd.runtime.replay.background import BackgroundObserver
 from agentd.runtime.replay.sites import SiteFollower
@@ -82,6 +84,10 @@ class LiveViewer(BackgroundObserver):
         self.url = f"http://127.0.0.1:{self._server.server_port}/{secret}/"
         threading.Thread(target=self._server.serve_forever, args=(0.1,), name="viewer", daemon=True).start()
         super().__init__("viewer feed")
+
+    def follow(self, status: Callable[[], Status]) -> None:
+        """Take the daemon's state from `status`, which any thread may call."""
+        self._status = status
 
     @property
     def _watched(self) -> bool:

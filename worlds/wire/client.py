@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from agentd.base.sockets import Endpoint
 from agentd.worlds.protocol import VERSION, Action, Capabilities, Observation, State, Task, WorldError
 from agentd.worlds.survival import FRAME_SIZE
 from agentd.worlds.wire.link import Deadlines, Delay, Link, Nonsense
@@ -21,6 +20,7 @@ from agentd.worlds.wire.messages import (
     Step,
     Stepped,
     with_arrays,
+    world_endpoint,
     world_keys,
 )
 
@@ -51,7 +51,7 @@ class RemoteWorld:
         patience_s: float | None = None,
         waiting: Callable[[Delay | None], None] = lambda _: None,
     ) -> None:
-        where = Endpoint.parse(endpoint)
+        where = world_endpoint(endpoint)
         self.episode: str | None = None
         """The episode that `step` and `observe` belong to. Set it to pick up an earlier one."""
         self._link = Link(where, world_keys(where, keys), waiting)

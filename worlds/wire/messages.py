@@ -1,12 +1,14 @@
 """The world protocol's requests and replies, and their msgpack form."""
 
 import math
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import msgspec
 import numpy as np
 
+from agentd.base.home import home
 from agentd.base.sockets import Endpoint
 from agentd.worlds.protocol import Action, Observation, Task
 
@@ -108,6 +110,13 @@ def _array(key: str, fields: dict[str, Any]) -> Any:
     if dtype.kind not in "biuf" or math.prod(array.shape) * dtype.itemsize != len(array.data):
         raise ValueError(f"'{key}' is not {array.shape} numbers of type {array.dtype}")
     return np.frombuffer(array.data, dtype).reshape(array.shape)
+
+
+def world_endpoint(text: str) -> Endpoint:
+    """`tcp://HOST:PORT`, `ipc://PATH`, or a name such as `sim` for a private socket in AGENTD_HOME."""
+    if re.fullmatch(r"[A-Za-z][\w-]{0,63}", text, re.ASCII):
+        return Endpoint(path=home() / "run" / f"world-{text.lower()}")
+    return Endpoint.parse(text)
 
 
 def world_keys(endpoint: Endpoint, folder: Path | None) -> "KeyFolder | None":

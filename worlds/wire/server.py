@@ -13,10 +13,17 @@ import zmq
 
 from agentd.base.eager import EagerWait
 from agentd.base.service import Notifier, exit_on_signals
-from agentd.base.sockets import Endpoint, Socket, is_readable, listening
+from agentd.base.sockets import Socket, is_readable, listening
 from agentd.worlds.protocol import World
 from agentd.worlds.wire.episodes import Episodes, Reply, refusal
-from agentd.worlds.wire.messages import MAX_REQUEST_BYTES, AnyRequest, Hello, encode, world_keys
+from agentd.worlds.wire.messages import (
+    MAX_REQUEST_BYTES,
+    AnyRequest,
+    Hello,
+    encode,
+    world_endpoint,
+    world_keys,
+)
 
 BUSY_AFTER_S = 1.0
 STILL_WORKING = "the world is still working on a request"
@@ -60,7 +67,7 @@ class WorldServer:
         self._stopping = threading.Event()
 
     def run(self, endpoint: str, keys: Path | None = None) -> None:
-        where = Endpoint.parse(endpoint)
+        where = world_endpoint(endpoint)
         limits = {"max_message_bytes": MAX_REQUEST_BYTES, "queue_length": 64}
         with listening(zmq.ROUTER, where, world_keys(where, keys), **limits) as socket:
             socket.rcvtimeo = 200
