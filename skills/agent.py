@@ -30,6 +30,8 @@ class Agent:
         self.pitch: float | None = None if state.tick else 0.0
         """Both add up the agent's own turns. An episode picked up halfway starts with its pitch unknown."""
         self.blackboard: dict[str, Any] = {}
+        self.notes: dict[str, Any] = {}
+        """What skills must not forget when the daemon restarts, as a few small JSON values."""
         self.results: dict[str, Any] = {}
         """Entries that skills add to the episode's final result."""
         self.decision: dict[str, Any] = {}
@@ -71,7 +73,7 @@ class Agent:
         """For the tick loop: `action` was sent, and `state` came back."""
         self.last_action = action
         if "camera" in action:
-            self._turn(*action["camera"])
+            self.turn(*action["camera"])
         self.tick = state.tick
         self.obs = state.obs
         self.decision = {}
@@ -79,7 +81,8 @@ class Agent:
         for callback in self._followers:
             callback()
 
-    def _turn(self, pitch: float, yaw: float) -> None:
+    def turn(self, pitch: float, yaw: float) -> None:
+        """Count a turn of the camera that the world has applied."""
         self.yaw += yaw
         if self.pitch is not None or abs(pitch) >= 180:
             self.pitch = min(90.0, max(-90.0, (self.pitch or 0) + pitch))
