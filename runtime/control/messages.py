@@ -130,7 +130,7 @@ encode = msgspec.msgpack.Encoder(enc_hook=_as_plain).encode
 
 def run_file(name: str, role: str) -> Path:
     """A file of the daemon called `name`, in a folder that only this user can enter."""
-    return home() / "run" / f"{check_name(name, 'a daemon')}.{role}"
+    return home("run") / f"{check_name(name, 'a daemon')}.{role}"
 
 
 def named_endpoint(name: str, role: str = "control") -> Endpoint:

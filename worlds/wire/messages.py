@@ -115,7 +115,7 @@ def _array(key: str, fields: dict[str, Any]) -> Any:
 def world_endpoint(text: str) -> Endpoint:
     """`tcp://HOST:PORT`, `ipc://PATH`, or a name such as `sim` for a private socket in AGENTD_HOME."""
     if re.fullmatch(r"[A-Za-z][\w-]{0,63}", text, re.ASCII):
-        return Endpoint(path=home() / "run" / f"world-{text.lower()}")
+        return Endpoint(path=home("run") / f"world-{text.lower()}")
     return Endpoint.parse(text)
 
 
