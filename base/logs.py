@@ -3,12 +3,13 @@
 import logging
 import os
 import sys
+import textwrap
 from contextlib import suppress
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
-from agentd.base.text import plain
+from agentd.base.text import plain, plain_lines
 
 
 class _StandardError:
@@ -50,4 +51,7 @@ def _writes_to_journal() -> bool:
 
 
 def _escape(_logger: WrappedLogger, _level: str, event: EventDict) -> EventDict:
-    return {key: plain(value) if isinstance(value, str) else value for key, value in event.items()}
+    escaped = {key: plain(value) if isinstance(value, str) else value for key, value in event.items()}
+    if "exception" in event:  # Indented, so that no line of a traceback can pass for a log line.
+        escaped["exception"] = textwrap.indent(plain_lines(event["exception"]), "    ")
+    return escaped

@@ -5,12 +5,17 @@ from collections.abc import Iterable
 
 from agentd.base.errors import InputError
 
-_CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def plain(text: object) -> str:
-    """`text` with the characters that would steer a terminal spelt out."""
+    """`text` on one line, with the characters that would steer a terminal spelt out."""
     return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def plain_lines(text: object) -> str:
+    """The same for text whose line breaks are our own. Other people's words in it must be `plain` already."""
+    return "\n".join(map(plain, str(text).split("\n")))
 
 
 def check_name(name: str, of: str) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import msgspec
 
 from agentd.base.errors import AgentdError
-from agentd.base.text import plain
+from agentd.base.text import plain, plain_lines
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -30,7 +30,8 @@ def print_json(document: Any) -> None:
 
 
 def print_text(text: object) -> None:
-    print(plain(text))
+    """Line breaks are kept, so pass other people's words through `plain` first."""
+    print(plain_lines(text))
 
 
 def print_table(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
@@ -44,9 +45,9 @@ def print_table(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> Non
 
 def print_error(error: AgentdError) -> int:
     """Say what went wrong, also in JSON if that was asked for, and give the exit status."""
-    print(f"agentd: {plain(error)}", file=sys.stderr)
+    print(f"agentd: {plain_lines(error)}", file=sys.stderr)
     if _reserved and not _document_printed:
-        print_json({"error": plain(error), "exit_status": error.exit_status})
+        print_json({"error": plain_lines(error), "exit_status": error.exit_status})
     return error.exit_status
 
 

@@ -1,12 +1,13 @@
 """`agentd run`: play a behaviour tree."""
 
 import os
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 
 from cyclopts import Parameter
 
-from agentd.base.text import parse_assignments
+from agentd.base.text import parse_assignments, plain
 from agentd.cli.options import Assignments, Json, Keys, Plugins
 from agentd.cli.output import print_json, print_text
 from agentd.cli.status import describe_inventory, showing_progress
@@ -99,12 +100,13 @@ def run(
 
 
 def _print_result(result: Result) -> None:
-    print_text(
-        f"{result.status.capitalize()} after {result.ticks:,} ticks on seed {result.seed}: {result.reason}"
-    )
-    print_text(f"Inventory: {describe_inventory(result.inventory)}")
+    lines = [
+        f"{result.status.capitalize()} after {result.ticks:,} ticks on seed {result.seed}: {result.reason}",
+        f"Inventory: {describe_inventory(result.inventory)}",
+    ]
     for key, value in result.details.items():
         if value not in ({}, [], None):
-            print_text(f"{key.replace('_', ' ').capitalize()}: {value}")
+            lines.append(f"{key.replace('_', ' ').capitalize()}: {value}")
     if result.log:
-        print_text(f"Replay: agentd replay show {result.log}")
+        lines.append(f"Replay: agentd replay show {shlex.quote(result.log)}")
+    print_text("\n".join(map(plain, lines)))

@@ -39,7 +39,7 @@ class Dashboard:
             self._statuses = {number: (status, reason) for number, status, reason in event["nodes"]}
         else:
             facts = " ".join(f"{key}={fact}" for key, fact in event["facts"].items() if key != "traceback")
-            self._notes.append(_one_line(f"tick {event['tick']}: {event['kind'].replace('_', ' ')}: {facts}"))
+            self._notes.append(plain(f"tick {event['tick']}: {event['kind'].replace('_', ' ')}: {facts}"))
 
     def picture(self, height: int) -> Text:
         picture = Text(f"{self._header}\n\n", no_wrap=True, overflow="ellipsis")
@@ -49,8 +49,8 @@ class Dashboard:
         for number, node in enumerate(self._nodes[first : first + room], first):
             status, reason = self._statuses.get(number, ("", ""))
             mark, style = MARKS.get(status, NOT_YET)
-            picture.append(f"{mark} {'  ' * node['depth']}{_one_line(node['name'])}", style)
-            picture.append(f"  {_one_line(reason)}\n" if reason else "\n", "dim")
+            picture.append(f"{mark} {'  ' * node['depth']}{plain(node['name'])}", style)
+            picture.append(f"  {plain(reason)}\n" if reason else "\n", "dim")
         return picture.append("".join(f"\n{note}" for note in self._notes))
 
     def outline(self) -> object:
@@ -72,7 +72,3 @@ def watch_daemon(client: Client, *, json: bool) -> None:
             elif event["type"] == "status" and dashboard.outline() != shown:
                 shown = dashboard.outline()
                 screen.print(dashboard.picture(100), soft_wrap=True)
-
-
-def _one_line(text: str) -> str:
-    return plain(text).replace("\n", " ")
