@@ -1,7 +1,9 @@
 """The one tick loop: tick the tree, record, send one action. The daemon, evaluation and training use it."""
 
 import traceback
+import weakref
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, Literal
 
 from agentd.base.errors import InputError, UnreachableError
@@ -17,13 +19,17 @@ from agentd.runtime.events import (
     Ticked,
     TreeLoaded,
 )
+from agentd.runtime.plain import plain_data, plain_text
 from agentd.skills.agent import Agent
 from agentd.trees.checks import models_needed, task_for
+from agentd.trees.nodes.base import Change
 from agentd.trees.spec import TreeSpec
-from agentd.trees.tree import Tree
+from agentd.trees.tree import Tick, Tree
+from agentd.trees.watchdog import Interrupted, Watchdog, describe, is_signal
 from agentd.worlds.protocol import Action, Capabilities, State, Task, World, WorldError
 
 MAX_STALE_REPLIES = 100
+FOLLOWER = "a skill's follow callback"
 
 
 def play(
@@ -58,6 +64,8 @@ def reset(world: World, seed: int, task: Task) -> State:
     except WorldError as error:
         if error.code in ("bad_request", "unsupported"):
             raise InputError(f"the world refuses the task: {error}") from error
+        if error.code == "conflict":
+            raise InputError(str(error)) from error
         raise
 
 
@@ -83,63 +91,85 @@ class Episode:
         self._observers = tuple(observers)
         self._reached: dict[str, int] = {}
         self._stale_replies = 0
+        self._watchdog = Watchdog()
+        self._watchdog.start()
+        weakref.finalize(self, self._watchdog.close)
         self._note_new_items(state)
         self._emit(EpisodeStarted(state=state, world=capabilities, models=models.versions))
         self._plant(spec)
 
+    @property
+    def deciding(self) -> str | None:
+        """The name of the leaf whose code is running now. Any thread may ask."""
+        return self._watchdog.running
+
+    def interrupt(self, reason: str) -> None:
+        """End the episode as "LEAF: reason" if a leaf is stuck. Any thread or signal handler may call this.
+
+        It does nothing between ticks, or if this tick's leaves all return within a moment.
+        """
+        if self.deciding:
+            self._watchdog.request = reason
+
     def tick(self) -> None:
         """Raises if the world is out of reach, has lost the episode or obeys another client."""
-        state = self.state
+        state, self._watchdog.request = self.state, None
         tick = self.tree.tick()
         self.running = self.tree.running()
         for facts in tick.errors:
             self.note("skill_error", facts)
         if tick.status == "running" and not state.done:
             action = tick.action or {}
-            self._emit(Ticked(state=state, action=action, changes=tick.changes, decision=self.agent.decision))
+            self._emit_tick(action, tick.changes)
             self._step(action)
         elif tick.status == "success":
             self.end("success", tick.reason or "the tree succeeded", tick.changes)
         else:
-            reason = (state.reason or "the episode ended") if state.done else tick.reason
-            self.end("failure", reason, tick.changes)
+            self.end("failure", _why_it_failed(tick, state), tick.changes)
 
     def load(self, spec: TreeSpec) -> None:
         """Go on with another tree, whose models are already in place."""
-        self.tree.close("another tree was loaded")
+        self._close_tree("another tree was loaded")
         self._plant(spec)
 
     def note(self, kind: NoteKind, facts: dict[str, Any]) -> None:
-        self._emit(Noted(tick=self.state.tick, kind=kind, facts=facts))
+        self._emit(Noted(tick=self.state.tick, kind=kind, facts=plain_data(facts)))
 
     def end(
         self,
         status: Literal["success", "failure"],
         reason: str,
-        changes: Iterable[tuple[int, str, str]] = (),
+        changes: Iterable[Change] = (),
         *,
         world_fault: bool = False,
     ) -> Result:
         state = self.state
-        last_changes = [*changes, *self.tree.close(reason)]
+        last_changes = [*changes, *self._close_tree(reason)]
+        self._watchdog.close()
         self.running = []
-        self._emit(Ticked(state=state, action=None, changes=last_changes, decision=self.agent.decision))
+        self._emit_tick(None, last_changes)
         self.result = Result(
             status=status,
-            reason=reason,
+            reason=plain_text(reason),
             seed=state.seed,
             ticks=state.tick,
             inventory=held(state),
             reached=self._reached,
             world_fault=world_fault,
-            details=self.agent.results,
+            details=plain_data(self.agent.results),
         )
         self._emit(EpisodeEnded(self.result))
         return self.result
 
     def _plant(self, spec: TreeSpec) -> None:
-        self.tree, self.running = Tree(spec, self.agent), []
+        self.tree, self.running = Tree(spec, self.agent, self._watchdog), []
         self._emit(TreeLoaded(tick=self.state.tick, tree=spec.to_data()))
+
+    def _close_tree(self, reason: str) -> list[Change]:
+        changes = self.tree.close(reason)
+        for facts in self.tree.errors:
+            self.note("skill_error", facts)
+        return changes
 
     def _step(self, action: Action) -> None:
         try:
@@ -157,19 +187,37 @@ class Episode:
         self.state = state
         self._note_new_items(state)
         try:
-            self.agent.advance(action, state)
-        except Exception as error:  # A skill's `follow` callback, which no node answers for.
-            self.note("skill_error", {"error": repr(error), "traceback": traceback.format_exc()})
-            self.end("failure", f"a skill could not follow the observation: {error!r}")
+            self._watchdog.run(FOLLOWER, partial(self.agent.advance, action, state))
+        except BaseException as error:  # No node answers for a `follow` callback.
+            if is_signal(error):
+                raise
+            what = error if isinstance(error, Interrupted) else f"raised {describe(error)}"
+            reason = f"{FOLLOWER}: {what}"
+            self.note("skill_error", {"error": reason, "traceback": traceback.format_exc()})
+            self.end("failure", reason)
 
     def _note_new_items(self, state: State) -> None:
         for item, count in state.obs.get("inventory", {}).items():
             if count and item not in self._reached:
                 self._reached[item] = state.tick
 
+    def _emit_tick(self, action: Action | None, changes: list[Change]) -> None:
+        if self._observers:
+            changes = changes and [(node, status, plain_text(reason)) for node, status, reason in changes]
+            decision = self.agent.decision and plain_data(self.agent.decision)
+            self._emit(Ticked(state=self.state, action=action, changes=changes, decision=decision or {}))
+
     def _emit(self, event: Event) -> None:
         for observer in self._observers:
             observer(event)
+
+
+def _why_it_failed(tick: Tick, state: State) -> str:
+    """A tree that fails on the world's last tick has its own reason, and the world's may be the cause."""
+    if not state.done:
+        return tick.reason
+    ending = state.reason or "the episode ended"
+    return ending if tick.status == "running" else f"{ending}; {tick.reason}"
 
 
 def held(state: State) -> dict[str, int]:

@@ -10,6 +10,7 @@ from agentd.trees.nodes import composites, leaves, modifiers
 from agentd.trees.nodes.base import INVALID, RUNNING, SUCCESS, Change, Node, Run
 from agentd.trees.outline import outline
 from agentd.trees.spec import NodeSpec, TreeSpec, children_of
+from agentd.trees.watchdog import Watchdog
 from agentd.worlds.protocol import Action
 
 _CLASSES: dict[str, Callable[..., Node]] = {
@@ -39,9 +40,9 @@ class Tick(NamedTuple):
 
 
 class Tree:
-    def __init__(self, spec: TreeSpec, agent: Agent) -> None:
+    def __init__(self, spec: TreeSpec, agent: Agent, watchdog: Watchdog | None = None) -> None:
         self.spec = spec
-        self._run = Run(agent)
+        self._run = Run(agent, watchdog or Watchdog())
         self._path: list[str] | None = None
         calls, children = calls_of(spec), children_of(spec.nodes)
         built: dict[int, Node] = {}
@@ -58,11 +59,14 @@ class Tree:
     def tick(self) -> Tick:
         """Decide on the agent's current observation. A finished tree starts again."""
         run, root = self._run, self.root
-        run.actor, run.changes, run.errors = None, [], []
+        run.actor, run.changes, run.errors, run.interruption = None, [], [], ""
         for node in cast("Iterator[Node]", root.tick()):
             run.cause = node
             if node.status is not node.shown or node.feedback_message != node.shown_reason:
                 node.show(node.status, node.feedback_message)
+            if reason := run.interruption:
+                self._halt(reason)
+                return Tick({}, "failure", reason, run.changes, run.errors)
         if run.changes:
             self._path = None
         if root.status is RUNNING:
@@ -87,9 +91,21 @@ class Tree:
 
     def close(self, reason: str = "the tree was stopped") -> list[Change]:
         """Halt whatever is running, so that skills clean up."""
-        self._run.cause, self._run.changes, self._path = reason, [], None
-        self.root.stop(INVALID)
+        self._run.changes, self._run.errors = [], []
+        self._halt(reason)
         return self._run.changes
+
+    @property
+    def errors(self) -> list[dict[str, Any]]:
+        """Of the last `tick` or `close`."""
+        return self._run.errors
+
+    def _halt(self, reason: str) -> None:
+        self._run.cause, self._path = reason, None
+        # After a tick that was cut short, a node may be running under one that is not yet.
+        for node in self.root.iterate():
+            if node.status is RUNNING:
+                node.stop(INVALID)
 
 
 def _control(node: NodeSpec, children: list[Node]) -> Node:

@@ -51,7 +51,7 @@ class SelfPlay:
         result = play(spec, self.world, int(random.integers(TRAINING_SEEDS)), models)
         if result.world_fault:
             raise UnreachableError(f"self-play lost its world: {result.reason}")
-        return list(result.details.get("trials", []))
+        return [Trial(tuple(was), tried, tuple(now)) for was, tried, now in result.details.get("trials", [])]
 
     def choose(self, expected: np.ndarray) -> int:
         interest = self.surprise[np.arange(len(COMMANDS)), expected.astype(int)] + 0.1

@@ -8,6 +8,7 @@ from py_trees.common import Status
 
 from agentd.skills.agent import Agent
 from agentd.trees.spec import NodeSpec
+from agentd.trees.watchdog import Watchdog
 from agentd.worlds.protocol import Action
 
 RUNNING, SUCCESS, FAILURE, INVALID = Status.RUNNING, Status.SUCCESS, Status.FAILURE, Status.INVALID
@@ -21,6 +22,7 @@ class Run:
     """What the nodes of one tree share."""
 
     agent: Agent
+    watchdog: Watchdog
     action: Action = field(default_factory=dict)
     actor: "Node | None" = None
     """The leaf that wrote `action` on this tick."""
@@ -28,6 +30,8 @@ class Run:
     """Whatever would be to blame if a node were halted now: the last node to finish its tick."""
     changes: list[Change] = field(default_factory=list)
     errors: list[dict[str, Any]] = field(default_factory=list)
+    interruption: str = ""
+    """Why a leaf was interrupted. That ends the tree, whatever its nodes would make of a failure."""
 
 
 class Node(Behaviour):

@@ -10,6 +10,7 @@ from py_trees.common import Status
 from agentd.skills.registry import Failed, Steps
 from agentd.trees.calls import Call
 from agentd.trees.nodes.base import RUNNING, SUCCESS, Node
+from agentd.trees.watchdog import Interrupted, describe, is_signal
 
 
 class _Leaf(Node):
@@ -22,16 +23,21 @@ class _Leaf(Node):
         # Behaviour.tick without its logging and validation, which cost more than most leaves do.
         self.feedback_message = ""
         try:
-            self.status = self.update()
+            self.status = self.run.watchdog.run(self.name, self.update)
         except Failed as failure:
             reason = f"{self.title}: {str(failure) or 'failed'}"
             self.status = self.fail(reason, refused=isinstance(self, Condition))
-        except Exception as error:
+        except BaseException as error:
             self.status = self.fail(self._record(error))
         yield self
 
-    def _record(self, error: Exception) -> str:
-        reason = f"{self.title}: raised {type(error).__name__}: {error}"
+    def _record(self, error: BaseException) -> str:
+        if is_signal(error):
+            raise error
+        if isinstance(error, Interrupted):
+            reason = self.run.interruption = f"{self.title}: {error}"
+        else:
+            reason = f"{self.title}: raised {describe(error)}"
         if reason != self.shown_reason:
             trace = "".join(traceback.format_exception(error))
             self.run.errors.append(
@@ -73,7 +79,7 @@ class Skill(_Leaf):
     def terminate(self, new_status: Status) -> None:
         if self.status is RUNNING:
             try:
-                self._steps.close()
-            except Exception as error:
+                self.run.watchdog.run(self.name, self._steps.close)
+            except BaseException as error:
                 self._record(error)
         super().terminate(new_status)
