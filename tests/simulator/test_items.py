@@ -1,7 +1,9 @@
 import pytest
 
 from agentd.worlds.protocol import Task
+from agentd.worlds.sim.survival_world import SurvivalWorld
 from agentd.worlds.survival import COMMANDS
+from support.stage import Stage
 
 
 @pytest.mark.parametrize(
@@ -67,8 +69,9 @@ def test_a_tool_wears_out(stage):
     assert broken == 60
 
 
-def test_the_whole_chain_pays_547_and_ends_the_episode(stage):
-    here = stage({"wooden_axe": 1})
+@pytest.mark.parametrize("ending", [None, "goal reached"])
+def test_the_whole_chain_pays_547_and_ends_the_episode_only_under_minerls_rule(ending):
+    here = Stage(SurvivalWorld(end_at_goal=bool(ending)), {"wooden_axe": 1})
     here.step(camera=[45, 0])
     for item, count in {"log": 6, "cobblestone": 11, "iron_ore": 3}.items():
         here.game.inventory.add(item, count)
@@ -80,7 +83,7 @@ def test_the_whole_chain_pays_547_and_ends_the_episode(stage):
     here.step(place="furnace")
     here.step(3, nearbySmelt="iron_ingot")
     state = here.step(nearbyCraft="iron_pickaxe")
-    assert (here.reward, state.done, state.reason) == (547, True, "goal reached")
+    assert (here.reward, state.done, state.reason) == (547, bool(ending), ending)
 
 
 @pytest.mark.parametrize(

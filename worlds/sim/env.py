@@ -48,7 +48,7 @@ class SurvivalEnv(gymnasium.Env[Observation, Action]):
             }
         )
         self._task = Task(task, max_ticks, inventory, options=options)
-        self._world = SurvivalWorld()
+        self._world = SurvivalWorld(end_at_goal=True)
         self._inventory: dict[str, int] = {}
         self._counts = np.zeros(len(ITEMS), np.int64)
 

@@ -47,8 +47,11 @@ class Options(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class SurvivalWorld:
-    def __init__(self, recipes: Mapping[str, Recipe] = RECIPES) -> None:
+    """It plays on past the task's goal, since a tree says when it is done. MineRL would `end_at_goal`."""
+
+    def __init__(self, recipes: Mapping[str, Recipe] = RECIPES, *, end_at_goal: bool = False) -> None:
         self._recipes = recipes
+        self._end_at_goal = end_at_goal
         self._terrain = Terrain()
         self._state: State | None = None
 
@@ -117,7 +120,7 @@ class SurvivalWorld:
         game, reason = self.game, None
         if game.death:
             reason = f"died: {game.death}"
-        elif self._gathered >= self._goal[1]:
+        elif self._end_at_goal and self._gathered >= self._goal[1]:
             reason = "goal reached"
         elif tick >= self._max_ticks:
             reason = TIME_LIMIT
