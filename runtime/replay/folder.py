@@ -1,20 +1,39 @@
 """One daemon's log folder: names, the marks on logs being written, and the disk budget."""
 
 import fcntl
+import os
 import re
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+import msgspec
+import structlog
+
 from agentd.base.errors import InputError
-from agentd.runtime.replay.index import Entry, append_entry, entry_of, read_index
+from agentd.runtime.replay.index import Entry, append_entry, entry_of, read_index, tidy_index
 from agentd.runtime.replay.reader import Log
 
-# Only files that still have the name we gave them are ever deleted.
 LOG_NAME = re.compile(r"\d{8}-\d{6}-\d{6}-seed-?\d+\.mcap")
+PRUNE_TO = 0.9
+"""Of the budget, so that pruning is rare."""
+INDEX_SHARE = 0.01
+MIN_INDEX_BYTES = 16 * 1024
+
+
+class _Mark(msgspec.Struct):
+    """What the index needs to know of a log and cannot read in it."""
+
+    order: int = 0
+    earlier_logs: list[str] = []
+
+    def fill_in(self, entry: Entry) -> Entry:
+        return msgspec.structs.replace(entry, order=self.order, earlier_logs=self.earlier_logs)
 
 
 def log_name(seed: int) -> str:
@@ -23,50 +42,74 @@ def log_name(seed: int) -> str:
 
 def unfinished(folder: Path) -> Iterator[tuple[Path, Entry | None]]:
     """The mark of each log that is being written or whose writer was killed, with its entry so far."""
-    for mark in sorted(folder.glob("*.open")):
+    for path in sorted(folder.glob("*.open")):
+        if not LOG_NAME.fullmatch(f"{path.stem}.mcap"):
+            continue
         try:
-            log = Log(mark.with_suffix(".mcap"))
-            yield mark, entry_of(log.episode, log.scene_at(log.last), log.path, "the log has no ending")
+            mark = msgspec.json.decode(path.read_bytes() or b"{}", type=_Mark)
+        except (OSError, ValueError, msgspec.MsgspecError):  # It has just gone, or it is not ours.
+            continue
+        try:
+            log = Log(path.with_suffix(".mcap"))
+            entry = entry_of(log.episode, log.scene_at(log.last), log.path, "the log has no ending")
+            yield path, mark.fill_in(entry)
         except InputError:
-            yield mark, None
+            yield path, None
 
 
 class LogFolder:
+    """Deletes only the files that its index names."""
+
     def __init__(self, path: Path, budget_bytes: int) -> None:
         self.path = path
         self._budget = budget_bytes
         self._bytes: int | None = None
-        self._mark: BinaryIO | None = None
+        self._index_limit = max(MIN_INDEX_BYTES, int(INDEX_SHARE * budget_bytes))
+        self._tidy_index_bytes = 0
+        self._mark = _Mark()
+        self._mark_file: BinaryIO | None = None
+        self._episode_logs: list[str] = []
         self._unindexed: deque[Entry] = deque(maxlen=100_000)
 
     def claim(self, log: Path) -> None:
         """Mark a log as being written. The mark's lock dies with this process, and the mark does not."""
         self.path.mkdir(parents=True, exist_ok=True)
-        self._mark = log.with_suffix(".open").open("wb")
-        fcntl.flock(self._mark, fcntl.LOCK_EX)
+        self._mark = _Mark(_next_order(self.path.parent), self._episode_logs)
+        self._mark_file = log.with_suffix(".open").open("wb", buffering=0)
+        fcntl.flock(self._mark_file, fcntl.LOCK_EX)
+        self._mark_file.write(msgspec.json.encode(self._mark))
+        self._episode_logs = [*self._episode_logs, log.name]
         if self._bytes is None:
             self._index_orphans()
             self._prune(log)
 
     def release(self, log: Path) -> None:
-        if self._mark:
-            with suppress(OSError), self._mark:
+        if self._mark_file:
+            with suppress(OSError), self._mark_file:
                 log.with_suffix(".open").unlink()
                 self._bytes = (self._bytes or 0) + log.stat().st_size
-        self._mark = None
+        self._mark_file = None
 
     def index(self, entry: Entry) -> None:
-        """On a full disk the line waits for the next episode's end."""
-        self._unindexed.append(entry)
-        with suppress(OSError):
-            while self._unindexed:
-                append_entry(self.path, self._unindexed[0])
-                self._unindexed.popleft()
+        """Enter the episode whose logs were claimed since the last call."""
+        self._episode_logs = []
+        self._append(self._mark.fill_in(entry))
 
     def keep_to_budget(self, newest: Path, growing_bytes: int = 0) -> None:
         if (self._bytes or 0) + growing_bytes > self._budget:
             with suppress(OSError):
                 self._prune(newest, growing_bytes)
+
+    def _append(self, entry: Entry) -> None:
+        """On a full disk the line waits for the next episode's end."""
+        self._unindexed.append(entry)
+        with suppress(OSError):
+            while self._unindexed:
+                size = append_entry(self.path, self._unindexed[0])
+                self._unindexed.popleft()
+            if size > self._tidy_index_bytes + self._index_limit:
+                self._tidy_index_bytes = size  # Even if tidying fails, it is not tried after every episode.
+                self._tidy_index()
 
     def _index_orphans(self) -> None:
         for mark, entry in unfinished(self.path):
@@ -74,21 +117,47 @@ class LogFolder:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 mark.unlink()
                 if entry:
-                    self.index(entry)
+                    self._append(entry)
 
     def _prune(self, newest: Path, growing_bytes: int = 0) -> None:
-        """Delete successes and then the rest, oldest first, down to nine tenths, so that this is rare."""
-        growing = {mark.stem for mark in self.path.glob("*.open")}
-        logs = (log for log in self.path.glob("*.mcap") if LOG_NAME.fullmatch(log.name))
-        sizes = {log.name: log.stat().st_size for log in logs if log.stem not in growing}
-        self._bytes = sum(sizes.values())
-        if self._bytes + growing_bytes <= self._budget:
+        """Delete successes and then the rest, oldest first."""
+        indexed = chain(read_index(self.path), self._unindexed)
+        succeeded = {name: entry.status == "success" for entry in indexed for name in entry.files}
+        succeeded |= dict.fromkeys(self._episode_logs[:-1], False)
+        files = {each.name: each for each in os.scandir(self.path) if each.is_file(follow_symlinks=False)}
+        sizes = {name: files[name].stat().st_size for name in succeeded if name in files}
+        self._bytes = before = sum(sizes.values())
+        if before + growing_bytes <= self._budget:
             return
-        successes = {
-            each.log for each in read_index(self.path) if each.status == "success" and each.log in sizes
-        }
-        for name in sorted(sizes.keys() - {newest.name}, key=lambda name: (name not in successes, name)):
-            if self._bytes + growing_bytes <= 0.9 * self._budget:
-                return
-            (self.path / name).unlink(missing_ok=True)
-            self._bytes -= sizes[name]
+        deleted = 0
+        for name in sorted(sizes, key=lambda name: not succeeded[name]):
+            if name != newest.name and self._bytes + growing_bytes > PRUNE_TO * self._budget:
+                (self.path / name).unlink(missing_ok=True)
+                self._bytes -= sizes[name]
+                deleted += 1
+        if deleted:
+            structlog.get_logger().info(
+                "deleted old replay logs to keep to --log-budget-mb",
+                logs=deleted,
+                bytes=before - self._bytes,
+                folder=str(self.path),
+            )
+            with suppress(OSError):
+                self._tidy_index()
+
+    def _tidy_index(self) -> None:
+        logs = {log.name for log in self.path.iterdir()}
+        self._tidy_index_bytes = tidy_index(self.path, logs, self._index_limit)
+
+
+def _next_order(logs: Path) -> int:
+    """The time in microseconds, unless that would be no later than the last one given out in this home."""
+    (path := logs / ".order").touch()
+    with path.open("r+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        last = file.read()
+        order = max(time.time_ns() // 1000, int(last) + 1 if last.isdigit() else 0)
+        file.seek(0)
+        file.write(b"%d" % order)
+        file.truncate()
+    return order
