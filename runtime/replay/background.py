@@ -3,6 +3,7 @@
 import threading
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -10,8 +11,10 @@ import msgspec
 
 from agentd.runtime.events import EpisodeStarted, Event, Noted, Ticked
 from agentd.runtime.replay.records import builtin
+from agentd.worlds.protocol import State
 
 BEAT_S = 0.4
+IDLE_AFTER_S = 0.1
 SLOW_DOWN_AT = 1000
 GIVE_UP_AT = 4000
 
@@ -20,14 +23,17 @@ class BackgroundObserver(ABC):
     def __init__(self, name: str) -> None:
         self._queue: SimpleQueue[Event | Exception | threading.Event | None] = SimpleQueue()
         self._overrun = False
+        self._current_state: Callable[[], State | None] = lambda: None
+        self._last: EpisodeStarted | Ticked | None = None
+        """The latest event with a state, unless `handle` has been given the state after it."""
         self._thread = threading.Thread(target=self._work, name=name, daemon=True)
         self._thread.start()
 
     @abstractmethod
-    def handle(self, event: Event) -> None: ...
+    def handle(self, event: Event | State) -> None:
+        """A bare state is one that the world has reached, and that the tree has not answered so far."""
 
-    @abstractmethod
-    def beat(self) -> None:
+    def beat(self) -> None:  # noqa: B027
         """Called every `BEAT_S` seconds, whether or not events come."""
 
     @abstractmethod
@@ -50,6 +56,10 @@ class BackgroundObserver(ABC):
         if backlog > SLOW_DOWN_AT:
             time.sleep(0.001)
 
+    def watch(self, current_state: Callable[[], State | None]) -> None:
+        """Events tell of a state only with its answer, so this is asked for it whenever they stop coming."""
+        self._current_state = current_state
+
     def catch_up(self, timeout_s: float) -> None:
         """Wait until the events so far have been handled."""
         done = threading.Event()
@@ -67,20 +77,36 @@ class BackgroundObserver(ABC):
                 if time.monotonic() >= next_beat:
                     next_beat = time.monotonic() + BEAT_S
                     self.beat()
-                item = self._queue.get(timeout=max(0, next_beat - time.monotonic()))
+                try:
+                    item = self._queue.get(timeout=IDLE_AFTER_S)
+                except Empty:
+                    self._handle_unanswered_state()
+                    continue
                 if item is None:
                     break
                 if isinstance(item, threading.Event):
                     item.set()
                 elif isinstance(item, Exception):
-                    self.abandon(item)
+                    raise item
                 else:
+                    if isinstance(item, EpisodeStarted | Ticked):
+                        self._last = item
                     self.handle(item)
-            except Empty:
-                continue
             except Exception as error:
+                self._last = None
                 self.abandon(error)
         self.finish()
+
+    def _handle_unanswered_state(self) -> None:
+        last, state = self._last, self._current_state()
+        if isinstance(last, EpisodeStarted):
+            state = last.state
+        elif not last or last.action is None or state is last.state:
+            return
+        # While events wait, the state may be of a later tick or of another episode.
+        if state and self._queue.empty():
+            self._last = None
+            self.handle(state)
 
 
 def _frozen(event: Event) -> Event:

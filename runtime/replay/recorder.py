@@ -11,6 +11,7 @@ from agentd.runtime.replay.folder import LogFolder, log_name
 from agentd.runtime.replay.index import entry_of, logs_folder
 from agentd.runtime.replay.transcriber import Transcriber
 from agentd.runtime.replay.writer import LogWriter
+from agentd.worlds.protocol import State
 
 DEFAULT_BUDGET_BYTES = 2 * 2**30
 MAX_FLUSHES = 20_000
@@ -36,7 +37,7 @@ class Recorder(BackgroundObserver):
         if isinstance(event, EpisodeEnded) and self.path:
             event.result.log = str(self.path)
 
-    def handle(self, event: Event) -> None:
+    def handle(self, event: Event | State) -> None:
         if isinstance(event, EpisodeStarted):
             self._end("the episode was left for another")
             self.path = None
@@ -63,7 +64,7 @@ class Recorder(BackgroundObserver):
     def finish(self) -> None:
         self._end("the daemon was stopped")
 
-    def _write(self, transcriber: Transcriber, event: Event) -> None:
+    def _write(self, transcriber: Transcriber, event: Event | State) -> None:
         if self._writer and (snapshot := transcriber.snapshot_before(event)):
             if self._writer.size > self._largest_log or self._writer.flushes > MAX_FLUSHES:
                 self._close_log()

@@ -50,6 +50,10 @@ class Step(Record, kw_only=True):
     debug: dict[str, Any] | None = None
 
 
+class Idle(Step, kw_only=True):
+    """What the world showed while the agent had no answer yet, as in a pause. The `Step` may follow."""
+
+
 class Change(msgspec.Struct):
     node: int
     status: str
@@ -140,6 +144,7 @@ TOPICS: dict[RecordKind, str] = {
     Note: "note",
     End: "end",
     Snapshot: "snapshot",
+    Idle: "idle",
 }
 
 

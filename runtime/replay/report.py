@@ -1,18 +1,22 @@
 """What happened in a log and why, for `agentd replay show`."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
 
+from agentd.base.text import plain
 from agentd.runtime.replay import records
 from agentd.runtime.replay.reader import Log
 from agentd.runtime.replay.scene import Scene
+from agentd.runtime.replay.sites import SiteFollower, site_at
 from agentd.trees.outline import Row, outline
 from agentd.worlds.protocol import Action, Task
 
 _MARKS = {"idle": " ", "running": ">", "success": "+", "failure": "x", "halted": "-"}
-_LINE = 160
+_LONGEST_VALUE = 1000
+_EXACT_DIGITS, _ROUNDED_DIGITS, _LEAST_DECIMALS = 12, 6, 3
 
 
 class NodeReport(msgspec.Struct, kw_only=True):
@@ -37,7 +41,11 @@ class Moment(msgspec.Struct, kw_only=True):
     """The nodes down to the one that was running, or that brought the end."""
     models: dict[str, str]
     inventory: dict[str, int]
+    equipped: str | None
     reached: dict[str, int]
+    site: dict[str, int] | None
+    """How many blocks are placed, missing and wrong."""
+    pose: list[int] | None
     action: Action | None
     debug: dict[str, Any] | None
     decision: records.Decision | None
@@ -78,12 +86,12 @@ def report(log: Log, tick: int | None = None) -> tuple[Report, list[Row]]:
         world=log.episode.world.name,
         started=log.episode.started,
         details=result.details if result else {},
-        **msgspec.structs.asdict(_moment(scene)),
+        **msgspec.structs.asdict(_moment(scene, site_at(log, scene.now.tick))),
     )
     return made, outline(scene.tree.tree.nodes) if scene.tree else []
 
 
-def _moment(scene: Scene) -> Moment:
+def _moment(scene: Scene, site: SiteFollower) -> Moment:
     now = scene.now
     step = now.step or records.Step(tick=now.tick)
     nodes = []
@@ -106,7 +114,10 @@ def _moment(scene: Scene) -> Moment:
         path=[nodes[number].name for number in scene.path()],
         models=now.models,
         inventory=step.inventory,
+        equipped=step.equipped,
         reached=now.reached,
+        site=site.counts() if site.known else None,
+        pose=step.pose,
         action=step.action,
         debug=step.debug,
         decision=now.decision,
@@ -117,15 +128,32 @@ def _moment(scene: Scene) -> Moment:
 
 
 def as_text(made: Report, rows: list[Row]) -> Iterator[str]:
+    """Lines that are safe to print, whatever the log's names and reasons hold."""
+    return map(plain, _lines(made, rows))
+
+
+def _lines(made: Report, rows: list[Row]) -> Iterator[str]:
     yield f"{made.tree}: {made.status} after {made.ticks:,} ticks: {made.reason}"
     yield f"seed {made.seed}, task {made.task.name}, in {made.world}, started {made.started}"
     if made.first_tick:
         yield f"This log picks the episode up at tick {made.first_tick:,}."
-    yield from _facts({"models": made.models} | made.details)
-    yield f"\nAt tick {made.tick:,}:"
-    moment = {"in": " > ".join(made.path), "inventory": made.inventory, "first held at": made.reached}
-    yield from _facts(moment | {"action": made.action, "world": made.debug})
-    yield "\n   ticks  ok fail  node"
+    if made.details:
+        yield from ("", f"At the end, tick {made.ticks:,}:", *_facts(made.details))
+    yield from ("", f"At tick {made.tick:,}:")
+    yield from _facts(
+        {
+            "in": " > ".join(made.path),
+            "models": made.models,
+            "site": made.site,
+            "pose": made.pose,
+            "inventory": made.inventory,
+            "in hand": None if made.equipped == "air" else made.equipped,
+            "first held at": made.reached,
+            "action": made.action,
+            "world": made.debug,
+        }
+    )
+    yield from ("", "   ticks  ok fail  node")
     for row in rows:
         outer, core = made.nodes[row.outer], made.nodes[row.core]
         why = f"  <- {reason}" if (reason := _own_reason(row, outer, core)) else ""
@@ -134,16 +162,17 @@ def as_text(made: Report, rows: list[Row]) -> Iterator[str]:
         yield f"{' ' if skipped else _MARKS.get(outer.status, '?')} {counts}  {row}{why}"
     yield "  (" + ", ".join(f"{mark} {status}" for status, mark in _MARKS.items() if status != "idle") + ")"
     if made.decision:
-        yield f"\nThe last decision, at tick {made.decision.tick:,}:"
-        yield from _facts(made.decision.facts)
+        yield from ("", f"The last decision, at tick {made.decision.tick:,}:", *_facts(made.decision.facts))
     if made.notes:
-        yield f"\nEvents ({_words(made.note_counts)}), the latest:"
+        yield from ("", f"Events ({_words(made.note_counts)}), the latest:")
     for note in made.notes:
         facts = {key: value for key, value in note.facts.items() if key != "traceback"}
-        yield f"  {note.tick:>7,} {note.kind}: {_words(facts)[:_LINE]}"
+        yield f"  {note.tick:>7,} {note.kind}: {_shortened(_words(facts))}"
     errors = [note for note in made.notes if note.kind == "skill_error"]
-    if errors:
-        yield "\n" + str(errors[-1].facts.get("traceback", "")).rstrip()
+    for error in (each for each in errors if each.tick == errors[-1].tick):
+        yield ""
+        # The margin keeps an exception's message from passing for a line of this report.
+        yield from (f"  | {line}" for line in str(error.facts.get("traceback", "")).rstrip().split("\n"))
 
 
 def _own_reason(row: Row, outer: NodeReport, core: NodeReport) -> str:
@@ -156,8 +185,11 @@ def _own_reason(row: Row, outer: NodeReport, core: NodeReport) -> str:
 def _facts(facts: Mapping[str, Any]) -> Iterator[str]:
     for name, value in facts.items():
         if value not in (None, "", {}, []):
-            words = _words(value)
-            yield f"  {name}: {words if name == 'in' or len(words) <= _LINE else words[:_LINE] + '...'}"
+            yield f"  {name}: {_shortened(_words(value))}"
+
+
+def _shortened(words: str) -> str:
+    return words if len(words) <= _LONGEST_VALUE else f"{words[:_LONGEST_VALUE]}... (--json has the rest)"
 
 
 def _words(value: Any) -> str:
@@ -165,7 +197,14 @@ def _words(value: Any) -> str:
         return ", ".join(f"{key} {_part(item)}" for key, item in value.items())
     if isinstance(value, list):
         return ", ".join(map(_part, value))
-    return f"{value:.5g}" if isinstance(value, float) else str(value)
+    return _number(value) if isinstance(value, float) else str(value)
+
+
+def _number(value: float) -> str:
+    """Exact, unless its digits run on. The page rounds in the same way."""
+    if float(f"{value:.{_EXACT_DIGITS}g}") != value:
+        value = round(value, max(_LEAST_DECIMALS, _ROUNDED_DIGITS - 1 - math.floor(math.log10(abs(value)))))
+    return repr(value).removesuffix(".0")
 
 
 def _part(value: Any) -> str:

@@ -1,9 +1,12 @@
 """Follows a building site through a log's records."""
 
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import prod
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from agentd.base.errors import InputError
@@ -13,6 +16,8 @@ from agentd.worlds.blueprints.blueprint import MAX_CELLS, Blueprint
 from agentd.worlds.building.picture import draw_site
 from agentd.worlds.building.site import Site
 
+_TASKS_WITHOUT_A_SITE = ("forest", "survival")
+
 
 class SiteFollower:
     def __init__(self) -> None:
@@ -20,20 +25,38 @@ class SiteFollower:
         """Since the last picture."""
         self._site = Site()
         self._wanted: Blueprint | None = None
+        self._tick = 0
+        """When the site was last seen."""
 
     @property
     def known(self) -> bool:
         return self._site.known
 
-    @property
-    def cells(self) -> int:
-        return self._site.grid.size
+    def counts(self) -> dict[str, int]:
+        """The blocks that are placed, missing and wrong. Without a blueprint, those that stand."""
+        grid = self._site.grid
+        if self._wanted is None:
+            return {"blocks": int(np.count_nonzero(grid))}
+        target = np.zeros_like(grid)
+        common = tuple(slice(min(sides)) for sides in zip(grid.shape, self._wanted.size, strict=True))
+        target[common] = self._site.palette.renumber(self._wanted.grid, self._wanted.palette)[common]
+        return {
+            "placed": int(np.count_nonzero((grid != 0) & (grid == target))),
+            "missing": int(np.count_nonzero((grid == 0) & (target != 0))),
+            "wrong": int(np.count_nonzero((grid != 0) & (grid != target))),
+        }
 
     def apply(self, record: records.Record) -> None:
-        try:
-            self._apply(record)
-        except (ValueError, IndexError, zlib.error) as error:
-            raise InputError(f"the log's building site is wrong at tick {record.tick}: {error}") from None
+        if isinstance(record, records.Grid | records.Wanted | records.Step):
+            with _checking(record):
+                self._apply(record)
+
+    def recap(self) -> Iterator[records.Record]:
+        """The site so far, for a reader who has seen none of it."""
+        if self.known:
+            yield grid_of(self._site, self._tick)
+        if self._wanted:
+            yield records.Wanted(tick=self._tick, blueprint=self._wanted.to_data())
 
     def picture(self, width: int) -> Image.Image:
         self.changed = False
@@ -45,24 +68,40 @@ class SiteFollower:
     def _apply(self, record: records.Record) -> None:
         match record:
             case records.Grid():
-                cells = zlib.decompressobj().decompress(
-                    record.cells, 2 * min(prod(record.shape), MAX_CELLS) + 1
-                )
-                grid = np.frombuffer(cells, "<u2").reshape(record.shape)
+                grid = cells_of(record)
                 self._site.update({"grid": grid, "palette": record.palette, "pose": self._site.pose})
-                self.changed = True
+                self.changed, self._tick = True, record.tick
             case records.Wanted():
                 self._wanted, self.changed = Blueprint.from_data(record.blueprint), self.known
             case records.Step(pose=list(pose)) if self.known:
                 self.changed |= bool(record.blocks) or tuple(pose[:3]) != self._site.pose[:3]
                 self._site.update({"pose": pose, "changes": record.blocks})
+                self._tick = record.tick
+
+
+def grid_of(site: Site, tick: int) -> records.Grid:
+    cells = zlib.compress(site.grid.astype("<u2").tobytes(), 1)
+    return records.Grid(tick=tick, shape=site.grid.shape, palette=list(site.palette.names), cells=cells)
+
+
+def cells_of(grid: records.Grid) -> NDArray[np.uint16]:
+    with _checking(grid):
+        cells = zlib.decompressobj().decompress(grid.cells, 2 * min(prod(grid.shape), MAX_CELLS) + 1)
+        return np.frombuffer(cells, "<u2").reshape(grid.shape)
 
 
 def site_at(log: Log, tick: int) -> SiteFollower:
-    """Snapshots hold no grid, so a log that has a site by then is read from its start."""
+    """Snapshots hold no grid, so a log that may have a site is read from its start."""
     site = SiteFollower()
-    step = log.scene_at(tick).now.step
-    if step and step.pose:
-        for record in log.read(0, tick, (records.Grid, records.Wanted, records.Step)):
+    if log.episode.task.name not in _TASKS_WITHOUT_A_SITE:
+        for record in log.read(0, tick, (records.Grid, records.Wanted, records.Step, records.Idle)):
             site.apply(record)
     return site
+
+
+@contextmanager
+def _checking(record: records.Record) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, IndexError, zlib.error) as error:
+        raise InputError(f"the log's building site is wrong at tick {record.tick}: {error}") from None

@@ -17,9 +17,12 @@ from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event, Noted, Ti
 from agentd.runtime.replay import records
 from agentd.runtime.replay.records import FRAME_EVERY, SNAPSHOT_EVERY, TICK_NS, Record
 from agentd.runtime.replay.scene import Scene
+from agentd.runtime.replay.sites import grid_of
 from agentd.trees.spec import TreeSpec
 from agentd.worlds.building.site import Site
 from agentd.worlds.protocol import Action, State
+
+_BLUEPRINT_KEYS = {"version", "size", "palette", "cells"}
 
 
 class Transcriber:
@@ -42,8 +45,9 @@ class Transcriber:
         )
         self.scene.apply(self.episode)
         self._frame_tick = -FRAME_EVERY
+        self._seen: State | None = None
 
-    def snapshot_before(self, event: Event) -> records.Snapshot | None:
+    def snapshot_before(self, event: Event | State) -> records.Snapshot | None:
         """The snapshot that is due before this event's records, if one is."""
         tick = self._tick_of(event)
         if tick // SNAPSHOT_EVERY == self.scene.now.tick // SNAPSHOT_EVERY:
@@ -52,25 +56,29 @@ class Transcriber:
 
     def recap(self, snapshot: records.Snapshot) -> list[Record]:
         """All that a reader needs who has seen nothing before `snapshot`."""
-        grid = self._grid(snapshot.tick) if self.site.known else None
+        grid = grid_of(self.site, snapshot.tick) if self.site.known else None
         earlier = filter(None, (self.episode, self.scene.tree, self.wanted, grid))
         return [*(msgspec.structs.replace(record, tick=snapshot.tick) for record in earlier), snapshot]
 
-    def records_of(self, event: Event) -> list[Record]:
+    def records_of(self, event: Event | State) -> list[Record]:
         made = list(self._records(event, self._tick_of(event)))
         for record in made:
             self.scene.apply(record)
         return made
 
-    def _tick_of(self, event: Event) -> int:
+    def _tick_of(self, event: Event | State) -> int:
         if isinstance(event, Ticked | EpisodeStarted):
             return event.state.tick
         return event.result.ticks if isinstance(event, EpisodeEnded) else event.tick
 
-    def _records(self, event: Event, tick: int) -> Iterator[Record]:
+    def _records(self, event: Event | State, tick: int) -> Iterator[Record]:
         match event:
             case Ticked():
                 yield from self._ticked(event, tick)
+            case State():
+                yield from self._see(event)
+                yield from self._frame(event)
+                yield records.Idle(**msgspec.structs.asdict(step_of(event, None)))
             case TreeLoaded():
                 running = [node for node, state in self.scene.now.nodes.items() if state.status == "running"]
                 if halted := [records.Change(node, "halted", "another tree was loaded") for node in running]:
@@ -83,11 +91,9 @@ class Transcriber:
                 yield records.End(tick=tick, result=event.result)
 
     def _ticked(self, event: Ticked, tick: int) -> Iterator[Record]:
-        obs, facts = event.state.obs, event.decision
-        self.site.update(obs)
-        if "grid" in obs and self.site.known:
-            yield self._grid(tick)
-        if isinstance(facts.get("blueprint"), dict):
+        facts = event.decision
+        yield from self._see(event.state)
+        if isinstance(facts.get("blueprint"), dict) and facts["blueprint"].keys() >= _BLUEPRINT_KEYS:
             facts = dict(facts)
             self.wanted = records.Wanted(tick=tick, blueprint=facts.pop("blueprint"))
             yield self.wanted
@@ -95,15 +101,21 @@ class Transcriber:
             yield records.Statuses(tick=tick, changes=[records.Change(*change) for change in event.changes])
         if facts:
             yield records.Decision(tick=tick, facts=facts)
-        if "pov" in obs and (facts or event.action is None or tick - self._frame_tick >= FRAME_EVERY):
-            self._frame_tick = tick
-            yield _frame(tick, obs["pov"])
+        if facts or event.action is None or tick - self._frame_tick >= FRAME_EVERY:
+            yield from self._frame(event.state)
         yield step_of(event.state, event.action)
 
-    def _grid(self, tick: int) -> records.Grid:
-        grid = self.site.grid
-        cells = zlib.compress(grid.astype("<u2").tobytes(), 1)
-        return records.Grid(tick=tick, shape=grid.shape, palette=list(self.site.palette.names), cells=cells)
+    def _see(self, state: State) -> Iterator[records.Grid]:
+        if state is not self._seen:
+            self._seen = state
+            self.site.update(state.obs)
+            if "grid" in state.obs and self.site.known:
+                yield grid_of(self.site, state.tick)
+
+    def _frame(self, state: State) -> Iterator[records.Frame]:
+        if "pov" in state.obs and state.tick != self._frame_tick:
+            self._frame_tick = state.tick
+            yield _frame_of(state.tick, state.obs["pov"])
 
 
 def step_of(state: State, action: Action | None) -> records.Step:
@@ -122,7 +134,7 @@ def step_of(state: State, action: Action | None) -> records.Step:
     )
 
 
-def _frame(tick: int, pixels: NDArray[Any]) -> records.Frame:
+def _frame_of(tick: int, pixels: NDArray[Any]) -> records.Frame:
     jpeg = BytesIO()
     Image.fromarray(pixels).save(jpeg, "JPEG", quality=85, subsampling=0)
     time = records.Time(*divmod(tick * TICK_NS, 10**9))

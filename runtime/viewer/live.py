@@ -13,18 +13,21 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 import structlog
+from msgspec.structs import replace
 
 from agentd.base.errors import InputError
 from agentd.runtime.control.messages import Status
-from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event
+from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event, Result, TreeLoaded
 from agentd.runtime.replay.background import BackgroundObserver
-from agentd.runtime.replay.sites import SiteFollower
+from agentd.runtime.replay.records import encode
 from agentd.runtime.replay.transcriber import Transcriber
-from agentd.runtime.viewer.feed import line_of, site_line
+from agentd.runtime.viewer.feed import lines_of
 from agentd.runtime.viewer.page import page
+from agentd.worlds.protocol import State
 
 KEPT_STRETCHES = 4
-"""Of the ticks between two snapshots: how far back a page that opens late can scrub."""
+"""Each ends at a snapshot or with its episode. A page that opens late can scrub back this far."""
+LISTED_EPISODES = 50
 WATCHED_S = 2.0
 LAST_POLL_S = 0.4
 
@@ -37,48 +40,61 @@ class _Stretch:
     lines: list[bytes] = field(default_factory=list)
 
 
+@dataclass
+class _Listed:
+    number: int
+    seed: int
+    tree: str = ""
+    result: dict[str, Any] | None = None
+
+
 class _History:
-    """The latest lines of the current episode, numbered on through all episodes."""
+    """The latest lines, numbered on through all episodes, and how the latest episodes ended."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._stretches = deque([_Stretch(0, b"")], maxlen=KEPT_STRETCHES)
         self._end = 0
-        self.asked_at = -WATCHED_S
+        self.episodes: deque[_Listed] = deque(maxlen=LISTED_EPISODES)
 
-    def begin(self, recap: bytes, *, new_episode: bool) -> None:
+    def begin_episode(self, seed: int, line: bytes) -> None:
         with self._lock:
-            if new_episode:
-                self._stretches.clear()
-                self._end += 1  # No page can be at this position, so each starts afresh.
-            self._stretches.append(_Stretch(self._end, recap))
-
-    def add(self, line: bytes) -> None:
-        with self._lock:
-            self._stretches[-1].lines.append(line)
+            number = self.episodes[-1].number + 1 if self.episodes else 1
+            self.episodes.append(_Listed(number, seed))
+            self._stretches.append(_Stretch(self._end, b"", [line]))
             self._end += 1
 
-    def after(self, position: int | None) -> bytes:
-        """A line that says where the page now is and whether it must start afresh, then the news."""
-        self.asked_at = time.monotonic()
+    def begin_stretch(self, recap: bytes) -> None:
+        with self._lock:
+            self._stretches.append(_Stretch(self._end, recap))
+
+    def add(self, lines: list[bytes]) -> None:
+        """All at once, so that no page shows half a tick."""
+        with self._lock:
+            self._stretches[-1].lines += lines
+            self._end += len(lines)
+
+    def after(self, position: int | None) -> tuple[dict[str, Any], list[bytes]]:
+        """Where the page now is and whether it must start afresh, and the news."""
         with self._lock:
             oldest = self._stretches[0]
             afresh = position is None or not oldest.position <= position <= self._end
             start = oldest.position if afresh or position is None else position
-            head = b'{"position":%d,"afresh":%b}\n' % (self._end, b"true" if afresh else b"false")
             news = [line for each in self._stretches for line in each.lines[max(0, start - each.position) :]]
-        return b"".join([head, oldest.recap if afresh else b"", *news])
+            head = {"position": self._end, "afresh": afresh, "episodes": list(self.episodes)}
+        return head, [oldest.recap, *news] if afresh else news
 
 
 class LiveViewer(BackgroundObserver):
     def __init__(self, port: int = 0) -> None:
         self._history = _History()
         self._transcriber: Transcriber | None = None
-        self._site = SiteFollower()
-        self._next_picture = 0.0
+        self._status: Callable[[], Status | None] = lambda: None
+        self._asked_at = -WATCHED_S
+        self._closing = False
         secret = secrets.token_urlsafe(16)
         try:
-            self._server = _Server(("127.0.0.1", port), partial(_Handler, self._history, page(), secret))
+            self._server = _Server(("127.0.0.1", port), partial(_Handler, self._news, page(), secret))
         except (OSError, OverflowError) as error:
             raise InputError(f"cannot serve the viewer on port {port}: {error}") from None
         self.url = f"http://127.0.0.1:{self._server.server_port}/{secret}/"
@@ -89,41 +105,42 @@ class LiveViewer(BackgroundObserver):
         """Take the daemon's state from `status`, which any thread may call."""
         self._status = status
 
-    @property
-    def _watched(self) -> bool:
-        return time.monotonic() - self._history.asked_at < WATCHED_S
-
-    def handle(self, event: Event) -> None:
+    def handle(self, event: Event | State) -> None:
+        history = self._history
         if isinstance(event, EpisodeStarted):
-            self._transcriber, self._site = Transcriber(event), SiteFollower()
-            self._history.begin(line_of(self._transcriber.episode), new_episode=True)
+            self._transcriber = Transcriber(event)
+            history.begin_episode(event.state.seed, lines_of(self._transcriber.episode))
         elif transcriber := self._transcriber:
             if snapshot := transcriber.snapshot_before(event):
-                self._history.begin(b"".join(map(line_of, transcriber.recap(snapshot))), new_episode=False)
-                self._site.changed = self._site.known
-            for record in transcriber.records_of(event):
-                self._site.apply(record)
-                self._history.add(line_of(record))
-            if isinstance(event, EpisodeEnded):
-                self._next_picture = 0.0
-            self.beat()
-
-    def beat(self) -> None:
-        start = time.monotonic()
-        if self._transcriber and self._site.changed and self._watched and start >= self._next_picture:
-            self._history.add(site_line(self._site, self._transcriber.scene.now.tick))
-            # However large the site, drawing takes a fifth of the time at most.
-            self._next_picture = start + max(0.1, 5 * (time.monotonic() - start))
+                history.begin_stretch(b"".join(map(lines_of, transcriber.recap(snapshot))))
+            history.add([lines_of(record) for record in transcriber.records_of(event)])
+        if isinstance(event, TreeLoaded):
+            history.episodes[-1].tree = event.tree["name"]
+        elif isinstance(event, EpisodeEnded):
+            history.episodes[-1].result = _outcome(event.result)
 
     def abandon(self, error: Exception) -> None:
         structlog.get_logger().warning("the viewer waits for the next episode", reason=repr(error))
         self._transcriber = None
 
     def finish(self) -> None:
-        if self._watched:
+        self._closing = True
+        if time.monotonic() - self._asked_at < WATCHED_S:
             time.sleep(LAST_POLL_S)
         self._server.shutdown()
         self._server.server_close()
+
+    def _news(self, position: int | None) -> bytes:
+        """A line about the daemon, and then the records after `position`."""
+        self._asked_at = time.monotonic()
+        status = self._status()
+        daemon = {"gone": self._closing, "status": status and replace(status, result=None)}
+        head, lines = self._history.after(position)
+        return b"".join([encode(daemon | head), b"\n", *lines])
+
+
+def _outcome(result: Result) -> dict[str, Any]:
+    return {"status": result.status, "reason": result.reason, "ticks": result.ticks, "log": result.log}
 
 
 class _Server(ThreadingHTTPServer):
@@ -133,8 +150,10 @@ class _Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     timeout = 10
 
-    def __init__(self, history: _History, html: bytes, secret: str, *connection: Any) -> None:
-        self._history, self._html, self._secret = history, html, secret
+    def __init__(
+        self, news: Callable[[int | None], bytes], html: bytes, secret: str, *connection: Any
+    ) -> None:
+        self._news, self._html, self._secret = news, html, secret
         with suppress(ConnectionError):
             super().__init__(*connection)
 
@@ -146,9 +165,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(self._html, "text/html")
         elif rest.startswith("after-"):
             position = rest.removeprefix("after-")[:18]
-            self._send(
-                self._history.after(int(position) if position.isdecimal() else None), "application/jsonl"
-            )
+            self._send(self._news(int(position) if position.isdecimal() else None), "application/jsonl")
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
 

@@ -7,20 +7,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from string import Template
 
+from msgspec.structs import replace
+
 from agentd.base.errors import InputError
 from agentd.runtime.replay import records
 from agentd.runtime.replay.reader import Log
-from agentd.runtime.replay.sites import SiteFollower, site_at
-from agentd.runtime.viewer.feed import line_of, site_line
+from agentd.runtime.replay.sites import site_at
+from agentd.runtime.viewer.feed import lines_of
 
 DEFAULT_TICKS = 20_000
 MAX_TICKS = 100_000
-SITE_PICTURES = 120
-SITE_CELLS_DRAWN = 10_000_000
-"""A large site gets fewer pictures, so that the cells drawn in all stay near this."""
 
 _ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("dom.js", "episode.js", "tree.js", "decision.js", "panels.js", "timeline.js", "player.js")
+_SCRIPTS = ("dom", "episode", "tree", "decision", "site", "panels", "timeline", "live", "player")
 
 
 def window_for_page(log: Log, first: int | None, last: int | None) -> tuple[int, int]:
@@ -36,13 +35,14 @@ def window_for_page(log: Log, first: int | None, last: int | None) -> tuple[int,
 
 
 def page_of(log: Log, first: int, last: int) -> bytes:
+    lines = b"".join(map(lines_of, _records(log, first, last)))
     # As base64, nobody's text can be taken for markup.
-    return page(base64.b64encode(gzip.compress(b"".join(_lines(log, first, last)), 1)).decode())
+    return page(base64.b64encode(gzip.compress(lines, 1)).decode())
 
 
 def page(data: str = "") -> bytes:
     """Without data, the page asks the server that it came from."""
-    script = '"use strict";\n' + "\n".join(_asset(name) for name in _SCRIPTS)
+    script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     parts = {"style": _asset("page.css"), "script": script, "digest": digest, "data": data}
     return Template(_asset("page.html")).substitute(parts).encode()
@@ -52,20 +52,10 @@ def _asset(name: str) -> str:
     return (_ASSETS / name).read_text("utf-8")
 
 
-def _lines(log: Log, first: int, last: int) -> Iterator[bytes]:
-    site = SiteFollower()
+def _records(log: Log, first: int, last: int) -> Iterator[records.Record]:
     if first > log.first:
         scene = log.scene_at(first - 1)
-        frames = log.of_kind(records.Frame, first - records.FRAME_EVERY, first - 1)
-        yield from map(line_of, filter(None, (log.episode, scene.tree, scene.now, *frames)))
-        site = site_at(log, first - 1)
-    due = first
-    gap: int | None = None
-    for record in log.read(first, last):
-        yield line_of(record)
-        site.apply(record)
-        if isinstance(record, records.Step) and site.changed and record.tick >= due:
-            yield site_line(site, record.tick)
-            if gap is None:
-                gap = (last - record.tick) // max(10, min(SITE_PICTURES, SITE_CELLS_DRAWN // site.cells)) + 1
-            due = min(last, record.tick + gap)
+        yield from filter(None, (log.episode, scene.tree, replace(scene.now, tick=first)))
+        yield from log.of_kind(records.Frame, first - records.FRAME_EVERY, first - 1)
+        yield from site_at(log, first - 1).recap()
+    yield from log.read(first, last)

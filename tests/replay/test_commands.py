@@ -14,6 +14,7 @@ from agentd.runtime.replay.verify import verify
 from agentd.worlds.blueprints import load_blueprint
 from agentd.worlds.building.picture import LEGEND
 from agentd.worlds.building.world import BuildingWorld
+from agentd.worlds.sim.survival_world import SurvivalWorld
 from agentd.worlds.sim.world import Simulator
 from support.commands import agentd, agentd_json
 from support.serving import served
@@ -69,6 +70,16 @@ def test_show_gives_the_tree_and_the_decision_at_any_tick(logged):
         report(log, 48)
 
 
+def test_nobodys_text_forges_a_line_of_show(logged):
+    forged = r'"x\nforged\e[2J"'
+    leaves = f"{{ponder: {{ticks: 1, about: {forged}}}}}, {{stumble: {{reason: {forged}}}}}"
+    logged(f"name: {forged}\ntree: [{leaves}]")
+    said = agentd("replay", "show").stdout
+    assert said.count("x\\nforged\\x1b[2J") >= 4
+    assert "\nforged" not in said
+    assert "\x1b" not in said
+
+
 def test_show_names_what_was_running_at_a_death(logged):
     made, _ = report(Log(logged("tree: [wait, {name: Creep, act: {sneak: 1, ticks: 5}}]")))
     assert (made.reason, made.path) == ("died", ["sequence", "Creep"])
@@ -91,6 +102,20 @@ def test_verify_replays_the_simulator(logged):
         "first_difference": None,
         "differences": {},
     }
+
+
+def test_verify_accepts_a_log_that_ended_at_minerls_goal(logged):
+    text = """
+    task: {name: survival, inventory: {crafting_table: 1, iron_ingot: 3, stick: 2}}
+    tree:
+      - act: {camera: [55, 0]}
+      - act: {place: crafting_table}
+      - act: {nearbyCraft: iron_pickaxe}
+      - wait: 9
+    """
+    log = Log(logged(text, world=SurvivalWorld(end_at_goal=True)))
+    assert log.scene_at(log.last).result.reason == "goal reached"
+    assert verify(log, Simulator()).same
 
 
 def test_verify_reports_the_first_tick_that_differs(logged):

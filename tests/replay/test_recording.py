@@ -20,6 +20,7 @@ from agentd.runtime.replay.listing import list_logs
 from agentd.runtime.replay.reader import Log
 from agentd.runtime.replay.recorder import Recorder
 from agentd.runtime.replay.scene import Scene
+from agentd.runtime.replay.verify import verify
 from support.commands import agentd_json
 from support.processes import Processes, status_when
 from support.serving import served, wait_for
@@ -158,6 +159,30 @@ def test_a_killed_daemon_loses_at_most_its_last_second(processes, logged, paused
     folder = logged("tree: wait").parent
     assert [entry.status for entry in read_index(folder)] == ["incomplete", "success"]
     assert not list(folder.glob("*.open"))
+
+
+def test_the_state_that_an_episode_idles_in_reaches_the_disk(tmp_path):
+    def on_disk(tick):
+        step = Log(recorder.path).scene_at(tick).now.step
+        return step and step.tick == tick and step
+
+    world, recorder = TinyWorld(), Recorder("test")
+    spec = spec_of(tmp_path, "tree: {act: {attack: 1, ticks: 50}}")
+    episode = Episode(spec, world, world.hello(), world.reset(0, spec.task), Models(), [recorder])
+    recorder.watch(lambda: episode.state)
+    wait_for(lambda: recorder.path and on_disk(0))
+    for _ in range(40):
+        episode.tick()
+    assert wait_for(lambda: on_disk(40)).action is None
+    shown = agentd_json("replay", "show")
+    assert (shown["ticks"], shown["inventory"]) == (40, {"log": 40})
+    while not episode.result:
+        episode.tick()
+    recorder.close(60)
+    log = Log(recorder.path)
+    assert [step.tick for step in log.of_kind(records.Step)] == list(range(51))
+    assert log.scene_at(40).now.step.action == {"attack": 1}
+    assert verify(log, TinyWorld()).same
 
 
 def test_rotation_deletes_old_successes_first_and_never_the_index(logged):

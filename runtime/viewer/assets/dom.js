@@ -14,8 +14,26 @@ const isMapping = (value) => value !== null && typeof value === "object" && !Arr
 const spaced = (name) => String(name).replaceAll("_", " ");
 const counted = (number) => number.toLocaleString("en");
 
+const EXACT_DIGITS = 12;
+const ROUNDED_DIGITS = 6;
+const LEAST_DECIMALS = 3;
+
+/** Exact, unless its digits run on. `replay show` rounds in the same way. */
+function figure(value) {
+  if (Number(value.toPrecision(EXACT_DIGITS)) === value) return String(value);
+  const digits = Math.max(ROUNDED_DIGITS, Math.floor(Math.log10(Math.abs(value))) + 1 + LEAST_DECIMALS);
+  return String(Number(value.toPrecision(Math.min(digits, 100))));
+}
+
+/** A whole number too large for JavaScript, such as a seed, is kept as its text. */
+function recordsIn(text) {
+  const exactly = (_, value, { source = "" } = {}) => (/^-?\d{16,}$/.test(source) ? source : value);
+  const parse = (line) => JSON.parse(line, /[:,[]-?\d{16}/.test(line) ? exactly : undefined);
+  return text.split("\n").filter(Boolean).map(parse);
+}
+
 function words(value) {
-  if (isNumber(value)) return String(Number.isInteger(value) ? value : Number(value.toPrecision(4)));
+  if (isNumber(value)) return figure(value);
   if (typeof value === "boolean") return value ? "yes" : "no";
   const part = (each) => (each !== null && typeof each === "object" ? `(${words(each)})` : words(each));
   if (Array.isArray(value)) return value.map(part).join(", ");
@@ -35,6 +53,8 @@ function indexAt(entries, tick) {
   return low - 1;
 }
 
+const outcomeOf = (result) => `${result.status} after ${counted(result.ticks)} ticks: ${result.reason}`;
+
 const entryAt = (entries, tick) => entries[indexAt(entries, tick)];
 
 /** Wraps `draw` so that it runs only when one of its arguments is not what it was. */
@@ -46,10 +66,17 @@ function whenChanged(draw) {
   };
 }
 
+/** A summary that opens to show more, which is made only then. */
+function folded(summary, contents) {
+  const details = make("details", "", make("summary", "", summary));
+  details.addEventListener("toggle", () => details.append(...contents()), { once: true });
+  return details;
+}
+
 function keepInSight(element) {
   const pane = element.parentElement;
   const top = element.offsetTop - pane.scrollTop;
   if (top < 0 || top + element.offsetHeight > pane.clientHeight) {
-    pane.scrollTop = element.offsetTop - pane.clientHeight / 2;
+    pane.scrollTop = element.offsetTop - Math.max(0, pane.clientHeight - element.offsetHeight) / 2;
   }
 }

@@ -1,6 +1,5 @@
 // The header, the pictures, the action, the inventory and the list of events.
 
-const FRESH_TICKS = 8;
 const LISTED_EVENTS = 200;
 
 const drawHeader = whenChanged((head, tree, models) => {
@@ -13,18 +12,13 @@ const drawHeader = whenChanged((head, tree, models) => {
 
 const drawOutcome = whenChanged((result, otherwise) => {
   byId("outcome").className = result?.status ?? "";
-  byId("outcome").textContent = result
-    ? `${result.status} after ${counted(result.ticks)} ticks: ${result.reason}`
-    : otherwise;
+  byId("outcome").textContent = result ? outcomeOf(result) : otherwise;
 });
 
-const pictureIn = (panel, image) =>
-  whenChanged((picture) => {
-    byId(panel).hidden = !picture;
-    if (picture) byId(image).src = `data:image/${picture.format};base64,${picture.data}`;
-  });
-const drawFrame = pictureIn("view-panel", "frame");
-const drawSite = pictureIn("site-panel", "site");
+const drawFrame = whenChanged((frame) => {
+  byId("view-panel").hidden = !frame;
+  if (frame) byId("frame").src = `data:image/${frame.format};base64,${frame.data}`;
+});
 
 const drawPerception = whenChanged((facts) => {
   const seen = { aimed: facts?.target === "log", ...facts };
@@ -35,18 +29,18 @@ const drawPerception = whenChanged((facts) => {
   byId("signs").replaceChildren(...signs.filter(Boolean).map((sign) => make("span", "chip", sign)));
 });
 
-const drawStep = whenChanged((step, task) => {
+const drawStep = whenChanged((step, task, unanswered) => {
   const fill = (id, chips, empty) => byId(id).replaceChildren(...(chips.length ? chips : [make("span", "faint", empty)]));
   const isIdle = (value) => !value || value === "none" || (Array.isArray(value) && !value.some(Boolean));
-  const pressed = Object.entries(step?.action ?? {}).filter(([, value]) => !isIdle(value));
+  const pressed = Object.entries((!unanswered && step?.action) || {}).filter(([key, value]) => key === "pitch" || !isIdle(value));
   const label = (key, value) => (value === true || (value === 1 && key !== "pitch") ? key : `${key} ${words(value)}`);
-  fill("action", pressed.map(([key, value]) => make("span", "chip on", label(key, value))), "none");
+  fill("action", pressed.map(([key, value]) => make("span", "chip on", label(key, value))), unanswered ? "not chosen yet" : "none");
   const items = Object.entries(step?.inventory ?? {}).map(([item, count]) => {
     const inHand = item === step.equipped;
     const name = ` ${spaced(item)}${inHand ? " (in hand)" : ""}`;
     return make("span", inHand ? "chip on" : "chip", make("b", "", String(count)), name);
   });
-  fill("inventory", items, task?.name === "build" && !task.inventory ? "unlimited" : "empty");
+  fill("inventory", items, !step ? "not seen yet" : task?.name === "build" && !task.inventory ? "unlimited" : "empty");
   const debug = Object.entries(step?.debug ?? {});
   byId("debug-panel").hidden = !debug.length;
   byId("debug").replaceChildren(
@@ -54,28 +48,51 @@ const drawStep = whenChanged((step, task) => {
   );
 });
 
-const drawEvents = whenChanged((events, count, latest, seek) => {
+/** Each event keeps its line, so that an open traceback stays open. */
+function lineOf(event, player) {
+  const where = event.row ? make("div", "faint", `in ${placeOf(event.row).join(" > ")}`) : "";
+  const trace = event.traceback ? folded("traceback", () => [make("pre", "", event.traceback)]) : "";
+  const parts = [make("span", "at", counted(event.tick)), make("span", "dot"), make("div", "", event.text, where, trace)];
+  const line = make("div", `event ${event.kind}`, ...parts);
+  line.onclick = ({ target }) => {
+    if (target.closest("details")) return;
+    if (trace) trace.open = true;
+    player.choose(event);
+  };
+  return line;
+}
+
+const drawEvents = whenChanged((events, count, latest, chosen, player) => {
   const start = Math.max(0, Math.min(latest - LISTED_EVENTS / 2, count - LISTED_EVENTS));
-  const lines = events.slice(start, start + LISTED_EVENTS).map((event, offset) => {
-    const trace = event.traceback && start + offset === latest ? make("pre", "", event.traceback) : "";
-    const parts = [make("span", "at", counted(event.tick)), make("span", "dot"), make("div", "", event.text, trace)];
-    const line = make("div", `event ${event.kind}${start + offset > latest ? " ahead" : ""}`, ...parts);
-    line.onclick = () => seek(event.tick);
-    return line;
+  const listed = events.slice(start, start + LISTED_EVENTS);
+  const lines = listed.map((event, offset) => {
+    event.line ??= lineOf(event, player);
+    event.line.classList.toggle("ahead", start + offset > latest);
+    event.line.classList.toggle("chosen", event === chosen);
+    return event.line;
   });
-  byId("events").replaceChildren(...(count ? lines : [make("span", "faint", "Nothing so far.")]));
-  if (count) keepInSight(lines[Math.max(0, latest - start)]);
+  const more = (number, which, event) => {
+    if (number <= 0) return "";
+    const button = make("button", "", `${counted(number)} ${which}`);
+    button.onclick = () => player.choose(event);
+    return button;
+  };
+  const end = start + LISTED_EVENTS;
+  const all = [more(start, "earlier", events[start - 1]), ...lines, more(count - end, "later", events[end])];
+  byId("events").replaceChildren(...(count ? all : [make("span", "faint", "Nothing so far.")]));
+  if (count) keepInSight(listed.includes(chosen) ? chosen.line : lines[Math.max(0, latest - start)]);
 });
 
-function drawPanels(episode, tick, seek) {
-  const decision = entryAt(episode.decisions, tick);
+function drawPanels(episode, tick, player) {
+  const [decision, frame, step] = [episode.decisions, episode.frames, episode.steps].map((each) => entryAt(each, tick));
+  const age = (record) => (record && record.tick < tick ? `at tick ${counted(record.tick)}` : "");
   drawHeader(episode.head, entryAt(episode.trees, tick), entryAt(episode.models, tick));
-  drawFrame(entryAt(episode.frames, tick) ?? episode.frames[0]);
-  const site = entryAt(episode.sites, tick) ?? (episode.frames.length ? null : episode.sites[0]);
-  drawSite(site);
-  byId("drawn").textContent = site ? `at tick ${counted(site.tick)}` : "";
-  drawPerception(decision && tick - decision.tick <= FRESH_TICKS ? decision.facts : null);
-  drawStep(entryAt(episode.steps, tick), episode.head?.task);
+  drawFrame(frame);
+  byId("framed").textContent = age(frame);
+  byId("stepped").textContent = age(step);
+  drawSite(episode.site, tick);
+  drawPerception(decision && decision.tick === frame?.tick ? decision.facts : null);
+  drawStep(step, episode.head?.task, step?.topic === "idle" || step?.tick < tick);
   drawDecision(episode.decisions, indexAt(episode.decisions, tick), entryAt(episode.spans, tick)?.tick);
-  drawEvents(episode.events, episode.events.length, indexAt(episode.events, tick), seek);
+  drawEvents(episode.events, episode.events.length, indexAt(episode.events, tick), player.chosen, player);
 }

@@ -1,8 +1,6 @@
-// The clock and the controls, and where the records come from: this file, or a running daemon.
+// The clock and the controls.
 
 const TICKS_PER_MS = 20 / 1000;
-const POLL_MS = 100;
-const MAX_LIVE_TICKS = 30_000;
 
 class Player {
   episode = new Episode();
@@ -10,13 +8,18 @@ class Player {
   position = 0;
   playing = false;
   following = false;
-  status = "";
+  /** The event that was clicked, until the tick changes. */
+  chosen = null;
+  /** Null in a saved page. */
+  daemon = null;
   #requested = false;
   #clock = 0;
 
   seek = (tick) => {
     this.playing = this.following = false;
     this.position = tick;
+    this.chosen = null;
+    byId("notice").textContent = "";
     this.redraw();
   };
 
@@ -27,8 +30,36 @@ class Player {
     return Math.floor(Math.max(this.episode.first, Math.min(this.episode.last, this.position)));
   }
 
+  get #isMoving() {
+    return this.playing || (this.following && !this.daemon.isGone);
+  }
+
+  choose(event) {
+    this.seek(event.tick);
+    this.chosen = event;
+    // On a narrow screen the tree is elsewhere on the page.
+    const reveal = () => document.querySelector(".row.marked")?.scrollIntoView({ block: "center" });
+    if (!event.traceback) requestAnimationFrame(reveal);
+  }
+
+  /** To a tick as people write it, such as 1,195. */
+  seekWritten(text) {
+    const digits = text.replace(/[,_\s]|%20|%2C/gi, "");
+    const { first, last } = this.episode;
+    const tick = /^\d+$/.test(digits) ? Number(digits) : NaN;
+    this.seek(Number.isNaN(tick) ? this.tick : tick);
+    if (tick >= first && tick <= last) return;
+    this.position = this.tick;
+    byId("notice").textContent = `There is no tick "${text}" here, only ${counted(first)} to ${counted(last)}.`;
+  }
+
+  open(episode) {
+    this.episode = episode;
+    this.seek(episode.last);
+  }
+
   toggle() {
-    const start = !(this.playing || this.following);
+    const start = !this.#isMoving;
     this.seek(start && this.tick === this.episode.last ? this.episode.first : this.tick);
     this.playing = start;
     this.#clock = performance.now();
@@ -44,7 +75,7 @@ class Player {
 
   toEnd() {
     this.seek(this.episode.last);
-    this.following = !byId("live").hidden;
+    this.following = Boolean(this.daemon);
   }
 
   redraw() {
@@ -53,6 +84,7 @@ class Player {
   }
 
   #draw() {
+    if (this.following) this.episode = this.daemon.latest;
     const { episode } = this;
     this.#requested = false;
     if (this.following) this.position = episode.last;
@@ -60,18 +92,24 @@ class Player {
       const now = performance.now();
       this.position += (now - this.#clock) * TICKS_PER_MS * Number(byId("speed").value);
       this.#clock = now;
-      if (this.position >= episode.last) this.toEnd();
+      if (this.position >= episode.last) {
+        this.seek(episode.last);
+        this.following = episode === this.daemon?.latest;
+      }
       this.redraw();
     }
     const { tick } = this;
-    drawPanels(episode, tick, this.seek);
-    drawOutcome(episode.result, this.status);
-    this.#tree.draw(entryAt(episode.trees, tick), tick);
+    const events = episode.events.slice(indexAt(episode.events, tick - 1) + 1, indexAt(episode.events, tick) + 1);
+    const culprit = [...events, this.chosen].findLast((event) => event?.row);
+    drawPanels(episode, tick, this);
+    this.daemon?.draw();
+    if (this.daemon) drawOutcome(episode.result ?? this.daemon.resultOf(episode), "");
+    else drawOutcome(episode.result, `the episode has not ended by tick ${counted(episode.last)}`);
+    this.#tree.draw(entryAt(episode.trees, tick), tick, culprit);
     this.#timeline.draw(episode, tick);
     if (document.activeElement !== byId("tick")) byId("tick").value = tick;
     byId("last").textContent = `of ${counted(episode.last)}`;
-    byId("play").textContent = this.playing || this.following ? "Pause" : "Play";
-    byId("live").classList.toggle("following", this.following);
+    byId("play").textContent = this.#isMoving ? "Pause" : "Play";
   }
 }
 
@@ -83,7 +121,9 @@ function wireControls(player) {
   byId("earlier").onclick = () => player.jump(-1);
   byId("later").onclick = () => player.jump(1);
   byId("live").onclick = () => player.toEnd();
-  byId("tick").onchange = ({ target }) => player.seek(Number(target.value));
+  byId("tick").onchange = ({ target }) => player.seekWritten(target.value);
+  byId("tick").onblur = () => player.redraw();
+  onhashchange = () => location.hash && player.seekWritten(location.hash.slice(1));
   onresize = matchMedia("(prefers-color-scheme: dark)").onchange = () => player.redraw();
   onkeydown = (key) => {
     const act = {
@@ -93,56 +133,22 @@ function wireControls(player) {
       Home: () => player.seek(player.episode.first),
       End: () => player.toEnd(),
     }[key.key];
-    if (!act || key.target.matches("input, select") || key.altKey || key.ctrlKey || key.metaKey) return;
+    if (!act || key.target.matches("input, select, summary") || key.altKey || key.ctrlKey || key.metaKey) return;
     key.preventDefault();
     act();
   };
 }
-
-const recordsIn = (text) => text.split("\n").filter(Boolean).map((line) => JSON.parse(line));
 
 async function readFile(player, base64) {
   const text = atob(base64);
   const bytes = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
   for (const record of recordsIn(await new Response(stream).text())) player.episode.add(record);
-  player.status = `the episode has not ended by tick ${counted(player.episode.last)}`;
-  onhashchange = () => player.seek(Number(location.hash.slice(1)) || 0);
+  player.seek(player.episode.first);
   onhashchange();
-}
-
-async function followDaemon(player) {
-  byId("live").hidden = false;
-  player.following = true;
-  let position = "nothing";
-  while (true) {
-    const reply = await fetch(`after-${position}`).then((answer) => answer.ok && answer.text()).catch(() => null);
-    player.status = reply ? "connected to the daemon" : "the daemon does not answer";
-    if (reply) {
-      const [head, ...records] = recordsIn(reply);
-      const isOpen = player.following || !player.episode.steps.length;
-      // Someone who has stepped back keeps the episode that they are looking at.
-      if (head.afresh && isOpen) player.episode = new Episode();
-      if (!head.afresh || isOpen) {
-        for (const record of records) player.episode.add(record);
-        position = head.position;
-      }
-      const isFull = player.episode.steps.length > MAX_LIVE_TICKS;
-      if (isFull || (head.afresh && !isOpen)) {
-        position = "nothing";
-        while (!player.following) await pause(POLL_MS, player);
-      }
-    }
-    await pause(reply ? POLL_MS : 20 * POLL_MS, player);
-  }
-}
-
-function pause(milliseconds, player) {
-  player.redraw();
-  return new Promise((resolve) => setTimeout(resolve, milliseconds));
 }
 
 const player = new Player();
 wireControls(player);
 if (byId("data").textContent) readFile(player, byId("data").textContent);
-else followDaemon(player);
+else new Daemon(player).follow();

@@ -1,6 +1,8 @@
 // A band of the skills that ran, under marks for failures, commands, model swaps and first items.
 
-const SKILL_COLOURS = ["#4f86d9", "#3f9e73", "#c98634", "#8f6fd1", "#c7608f", "#3a9aa8", "#85923a", "#7c8798"];
+const GOLDEN_ANGLE = 137.5;
+/** Hues come close again after eight turns, so each eight have a lightness of their own. */
+const skillColour = (index) => `oklch(${[0.6, 0.44, 0.52][(index >> 3) % 3]} 0.12 ${255 - GOLDEN_ANGLE * index})`;
 const MARKS = {
   failure: ["failure", "failure"],
   skill_error: ["failure", "failure"],
@@ -11,6 +13,7 @@ const MARKS = {
   world_fault: ["halted", "fault"],
   item: ["success", "new item"],
 };
+const HINTED_EVENTS = 4;
 const BAND = { top: 18, height: 26 };
 
 class Timeline {
@@ -35,7 +38,7 @@ class Timeline {
     this.width = this.#element.clientWidth;
     const style = getComputedStyle(this.#element);
     this.colour = (name) => style.getPropertyValue(`--${name}`);
-    this.#paint(episode, episode.last, episode.events.length, this.width, this.colour("ink"));
+    this.#paint(episode, episode.last, episode.events.length, episode.spans.length, this.width, this.colour("ink"));
     byId("cursor").style.left = `${this.#x(tick)}px`;
     Object.assign(this.#element, { ariaValueMin: episode.first, ariaValueMax: episode.last, ariaValueNow: tick });
   }
@@ -60,10 +63,11 @@ class Timeline {
     const x = this.#offset(pointer);
     const tick = this.#tickAt(pointer);
     const row = entryAt(this.episode.spans, tick)?.row;
-    const near = this.episode.events.filter((event) => Math.abs(this.#x(event.tick) - x) < 6).slice(0, 4);
+    const near = this.episode.events.filter((event) => Math.abs(this.#x(event.tick) - x) < 6);
     const hint = byId("hint");
     const head = `tick ${counted(tick)}${row ? ` · ${row.name || row.label}` : ""}`;
-    hint.textContent = [head, ...near.map((event) => event.text)].join("\n");
+    const more = near.length > HINTED_EVENTS ? [`and ${counted(near.length - HINTED_EVENTS)} more`] : [];
+    hint.textContent = [head, ...near.slice(0, HINTED_EVENTS).map((event) => event.text), ...more].join("\n");
     hint.hidden = false;
     hint.style.left = `${Math.max(0, Math.min(x - hint.offsetWidth / 2, this.width - hint.offsetWidth))}px`;
   }
@@ -93,7 +97,7 @@ class Timeline {
     pen.fillRect(0, BAND.top, this.width, BAND.height);
     spans.forEach(({ tick, row, type }, index) => {
       if (!row) return;
-      if (!colours.has(type)) colours.set(type, SKILL_COLOURS[colours.size % SKILL_COLOURS.length]);
+      if (!colours.has(type)) colours.set(type, skillColour(colours.size));
       const left = this.#x(tick);
       const width = this.#x(spans[index + 1]?.tick ?? last) - left;
       pen.fillStyle = colours.get(type);
@@ -102,7 +106,7 @@ class Timeline {
       pen.fillStyle = "#fff";
       if (width > 24 && pen.measureText(title).width < width - 10) pen.fillText(title, left + 5, BAND.top + 17);
     });
-    return [...colours].slice(0, SKILL_COLOURS.length).map(([type, colour]) => [type, colour, "skill"]);
+    return [...colours].map(([type, colour]) => [type, colour, "skill"]);
   }
 
   #paintMarks(pen) {
