@@ -78,18 +78,19 @@ class Daemon {
   }
 
   #drawEpisodes = whenChanged(() => {
+    const count = this.#listed.at(-1)?.number ?? 0;
     const lines = this.#listed.toReversed().map(({ number, seed, tree, result }) => {
       const held = this.#held.find((each) => each.number === number);
-      const outcome = result ? outcomeOf(result) : this.isGone ? "did not end" : "under way";
+      const isUnderWay = !result && !this.isGone && number === count;
+      const outcome = result ? outcomeOf(result) : isUnderWay ? "under way" : "no outcome is known";
       const text = make("div", "", `${counted(number)}. ${tree}, seed ${seed}`, make("div", "faint", outcome));
-      const line = make("div", `episode ${result?.status ?? "running"}`, make("span", "dot"), text);
+      const line = make("div", `episode ${result?.status ?? (isUnderWay ? "running" : "idle")}`, make("span", "dot"), text);
       line.classList.toggle("held", Boolean(held));
       line.classList.toggle("chosen", number === this.player.episode.number);
       line.title = result?.log ?? "";
       if (held) line.onclick = () => (held === this.latest ? this.player.toEnd() : this.player.open(held));
       return line;
     });
-    const count = this.#listed.at(-1)?.number ?? 0;
     byId("episodes-panel").hidden = count < 2;
     byId("listed").textContent = count > lines.length ? `the last ${lines.length} of ${counted(count)}` : "";
     byId("episodes").replaceChildren(...lines);
