@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from agentd.runtime.events import EpisodeStarted, Event, Noted, Ticked
+from agentd.runtime.events import EpisodeStarted, Event, Ticked
 from agentd.runtime.replay.records import builtin
 from agentd.worlds.protocol import State
 
@@ -110,16 +110,10 @@ class BackgroundObserver(ABC):
 
 
 def _frozen(event: Event) -> Event:
-    """Skills may go on changing the objects that they yielded and explained."""
-    if isinstance(event, Ticked):
-        action = event.action and _copy(event.action)
-        decision = event.decision and _copy(event.decision)
-        return Ticked(state=event.state, action=action, changes=event.changes, decision=decision or {})
-    return (
-        Noted(tick=event.tick, kind=event.kind, facts=_copy(event.facts))
-        if isinstance(event, Noted)
-        else event
-    )
+    """Skills may go on changing the actions that they yielded."""
+    if isinstance(event, Ticked) and event.action is not None:
+        return msgspec.structs.replace(event, action=_copy(event.action))
+    return event
 
 
 def _copy(facts: dict[str, Any]) -> dict[str, Any]:
