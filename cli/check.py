@@ -1,11 +1,14 @@
 """`agentd check`: find every mistake in a tree file without running it."""
 
-from agentd.base.located import LocatedError
+from typing import Any
+
+from agentd.base.located import LocatedError, Problem
 from agentd.cli.options import Assignments, Json, Plugins, parse_assignments
 from agentd.cli.output import print_json, print_text
 from agentd.trees.checks import models_needed
 from agentd.trees.loader import load_tree
 from agentd.trees.outline import outline
+from agentd.trees.outlook import outlook
 from agentd.trees.plugins import load_plugins
 
 
@@ -22,17 +25,29 @@ def check(
     try:
         load_plugins(plugins or ())
         spec = load_tree(file, parse_assignments(assignments))
+        can_succeed, why_not, dead_steps = outlook(spec)
+        if dead_steps and not can_succeed:
+            raise LocatedError(Problem(place, f"the tree cannot finish: {why}") for place, why in dead_steps)
+        models = models_needed(spec)
     except LocatedError as error:
         if json:
-            errors = [{**place._asdict(), "message": message} for place, message in error.problems]
-            print_json({"ok": False, "errors": errors})
+            print_json({"ok": False, "errors": _as_data(error.problems)})
         raise
-    models = models_needed(spec)
     if json:
         facts = {"name": spec.name, "nodes": len(spec.nodes), "task": spec.task, "params": spec.params}
-        print_json({"ok": True, "errors": [], **facts, "models": models, "pins": spec.pins})
+        doubts = {"warnings": _as_data(dead_steps), "can_succeed": can_succeed}
+        print_json({"ok": True, "errors": [], **doubts, **facts, "models": models, "pins": spec.pins})
         return
     print_text("\n".join(map(str, outline(spec.nodes))))
     if spec.params:
         print_text("parameters: " + ", ".join(f"{name}={value}" for name, value in spec.params.items()))
-    print_text(f"{file} is sound: task {spec.task.name}, models: {', '.join(models) or 'none'}")
+    for place, why in dead_steps:
+        print_text(f"{place}: warning: {why}")
+    if why_not:
+        print_text(f"it can end only by failing or being stopped: {why_not}")
+    verdict = "can run" if dead_steps else "is sound"
+    print_text(f"{file} {verdict}: task {spec.task.name}, models: {', '.join(models) or 'none'}")
+
+
+def _as_data(problems: list[Problem]) -> list[dict[str, Any]]:
+    return [{**place._asdict(), "message": message} for place, message in problems]

@@ -26,7 +26,9 @@ from agentd.trees.nodes.base import Change
 from agentd.trees.spec import TreeSpec
 from agentd.trees.tree import Tick, Tree
 from agentd.trees.watchdog import Interrupted, Watchdog, describe, is_signal
+from agentd.worlds.actions import check_keys, keys_of
 from agentd.worlds.protocol import Action, Capabilities, State, Task, World, WorldError
+from agentd.worlds.wire.messages import encode
 
 MAX_STALE_REPLIES = 100
 FOLLOWER = "a skill's follow callback"
@@ -88,6 +90,7 @@ class Episode:
         """The names from the root to the running leaf. Like `state`, other threads may read it."""
         self.result: Result | None = None
         self._world = world
+        self._action_keys = keys_of(capabilities)
         self._observers = tuple(observers)
         self._reached: dict[str, int] = {}
         self._stale_replies = 0
@@ -119,9 +122,7 @@ class Episode:
         for facts in tick.errors:
             self.note("skill_error", facts)
         if tick.status == "running" and not state.done:
-            action = tick.action or {}
-            self._emit_tick(action, tick.changes)
-            self._step(action)
+            self._act(tick.action or {}, tick.changes)
         elif tick.status == "success":
             self.end("success", tick.reason or "the tree succeeded", tick.changes)
         else:
@@ -171,13 +172,23 @@ class Episode:
             self.note("skill_error", facts)
         return changes
 
+    def _act(self, action: Action, changes: list[Change]) -> None:
+        try:
+            check_keys(action, self._action_keys)
+            encode(action)  # So that a world in this process takes no more than one behind a socket.
+        except (WorldError, TypeError, ValueError, OverflowError, RecursionError) as error:
+            self.end("failure", f"{self.tree.actor}: {error}", changes)
+        else:
+            self._emit_tick(action, changes)
+            self._step(action)
+
     def _step(self, action: Action) -> None:
         try:
             state = self._world.step(action)
             self._stale_replies = 0
         except WorldError as error:
             if error.code in ("bad_request", "unsupported"):
-                self.end("failure", f"the world refuses the action: {error}")
+                self.end("failure", f"{self.tree.actor}: the world refuses the action: {error}")
                 return
             self._stale_replies += 1
             if error.code != "stale" or self._stale_replies > MAX_STALE_REPLIES:

@@ -73,8 +73,8 @@ def skill(
 ) -> Callable[[F], F]:
     """Register a generator that yields one action a tick, returns to succeed and raises `Failed` to fail.
 
-    It starts afresh each time its node does. When it is preempted, it is closed at its `yield`, after the
-    skill that preempts it has chosen its first action. A plain function is a skill that takes no time.
+    It starts afresh each time its node does. When it is preempted, it is closed at its `yield`, before the
+    skill that preempts it starts. A plain function is a skill that takes no time.
     With `acts=False` what it yields is ignored, so it may run beside another skill.
     """
     return lambda function: _register(

@@ -9,6 +9,7 @@ from agentd.base.located import LocatedError, Place, error_at
 from agentd.skills.registry import FromFile
 from agentd.trees.lookup import find_file
 from agentd.trees.spec import NodeSpec
+from agentd.trees.watchdog import blaming
 
 
 class Attachments:
@@ -22,12 +23,13 @@ class Attachments:
         identity = path.resolve(), file
         if identity not in self._keys:
             key = path.name if path.name not in self._data else f"{path.name}#{len(self._data)}"
-            try:
-                self._data[key] = file.read(path)
-            except LocatedError:
-                raise
-            except (InputError, OSError) as error:
-                raise error_at(place, str(error)) from None
+            with blaming(f"reading {name}", place):
+                try:
+                    self._data[key] = file.read(path)
+                except LocatedError:
+                    raise
+                except (InputError, OSError) as error:
+                    raise error_at(place, str(error)) from None
             self._keys[identity] = key
         return self._keys[identity]
 

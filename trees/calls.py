@@ -8,6 +8,7 @@ from agentd.skills.registry import FromFile, Leaf
 from agentd.trees.parameters import parameters_of, typed_arguments
 from agentd.trees.plugins import leaves
 from agentd.trees.spec import TreeSpec
+from agentd.trees.watchdog import blaming
 
 
 class Call(NamedTuple):
@@ -22,7 +23,8 @@ def calls_of(spec: TreeSpec) -> dict[int, Call]:
     def restore(name: str, file: FromFile) -> Any:
         if name not in spec.files:
             raise InputError(f"the tree names the file {name!r} but does not carry it")
-        return file.restore(spec.files[name])
+        with blaming(f"restoring {name}"):
+            return file.restore(spec.files[name])
 
     return {
         number: Call(leaf, typed_arguments(node.params, parameters_of(leaf), restore))

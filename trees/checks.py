@@ -1,21 +1,30 @@
 """Checks of a resolved tree: that it is sound, and that a world has what it needs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import msgspec
+import structlog
 
 from agentd.base.errors import InputError, suggest
 from agentd.base.located import LocatedError, Problem, Value, error_at
 from agentd.skills.registry import Names
 from agentd.trees.calls import calls_of
 from agentd.trees.grammar import COMPOSITES, CONTROLS
+from agentd.trees.outlook import outlook
 from agentd.trees.parameters import check_arguments, parameters_of
 from agentd.trees.plugins import leaves
 from agentd.trees.spec import MAX_DEPTH, MAX_NODES, VERSION, NodeSpec, TreeSpec, children_of
+from agentd.trees.watchdog import blaming
+from agentd.worlds import survival
+from agentd.worlds.building import verbs
 from agentd.worlds.protocol import Capabilities, Task
 
 TOO_DEEP = f"the tree is more than {MAX_DEPTH} nodes deep here; flatten it"
+_PROTOCOL_KEYS = (*survival.OBSERVATIONS, *survival.ACTIONS, *verbs.OBSERVATIONS, *verbs.ACTIONS)
+
+log = structlog.get_logger()
 
 
 def spec_from_data(data: Any) -> TreeSpec:
@@ -75,12 +84,17 @@ def check_structure(nodes: Sequence[NodeSpec]) -> None:
 
 
 def models_needed(spec: TreeSpec) -> list[str]:
-    calls = calls_of(spec).values()
-    return sorted({name for call in calls for name in _names(call.leaf.models, call.arguments)})
+    needed: set[str] = set()
+    for number, (leaf, arguments) in calls_of(spec).items():
+        needed |= _names(leaf.models, arguments, spec.nodes[number])
+    return sorted(needed)
 
 
 def task_for(spec: TreeSpec, world: Capabilities) -> Task:
-    """The task to ask `world` for. Refuses a tree that needs something the world lacks."""
+    """The task to ask `world` for. Refuses a tree that needs something the world lacks.
+
+    A step that can never be done gets only a warning, since the rest of the tree may still be of use.
+    """
     task = spec.task
     if task.name not in world.tasks:
         raise InputError(
@@ -90,17 +104,32 @@ def task_for(spec: TreeSpec, world: Capabilities) -> Task:
     offered = {*world.observations, *world.actions} - set(world.task_lacks.get(task.name, ()))
     calls = calls_of(spec)
     for number, (leaf, arguments) in calls.items():
-        if lacking := sorted(set(_names(leaf.needs, arguments)) - offered):
+        if lacking := sorted(_names(leaf.needs, arguments, spec.nodes[number]) - offered):
             message = f"{leaf.name} needs {', '.join(lacking)}, which the world {world.name!r} lacks"
-            raise error_at(spec.nodes[number].source, f"{message} in the task {task.name!r}")
-    for leaf, arguments in calls.values():
+            slip = lacking[0] not in (*world.observations, *world.actions, *_PROTOCOL_KEYS)
+            hint = f"; {suggest(lacking[0], offered)}" if slip else ""
+            raise error_at(spec.nodes[number].source, f"{message} in the task {task.name!r}{hint}")
+    for number, (leaf, arguments) in calls.items():
         if leaf.prepare:
-            task = leaf.prepare(world, task, **arguments)
+            with blaming(f"{leaf.name}: its prepare", spec.nodes[number].source):
+                task = leaf.prepare(world, task, **arguments)
+                if not isinstance(task, Task):
+                    raise TypeError(f"it must return a Task, not {type(task).__name__}")
+    for place, message in outlook(spec).dead_steps:
+        _warn_once(f"{place}: {message}")
     return task
 
 
-def _names(names: Names, arguments: dict[str, Any]) -> Iterable[str]:
-    return names(**arguments) if callable(names) else names
+@cache
+def _warn_once(reason: str) -> None:
+    log.warning("a step of the tree can never be done", reason=reason)
+
+
+def _names(names: Names, arguments: dict[str, Any], node: NodeSpec) -> set[str]:
+    if not callable(names):
+        return set(names)
+    with blaming(f"{node.type}: naming what it needs", node.source):
+        return set(names(**arguments))
 
 
 def _checked(node: NodeSpec) -> NodeSpec:

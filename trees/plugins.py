@@ -18,6 +18,7 @@ from agentd.base.located import Place, error_at
 from agentd.skills.registry import LEAVES, Leaf
 from agentd.trees.grammar import RESERVED
 from agentd.trees.parameters import parameters_of
+from agentd.trees.watchdog import describe, is_signal
 
 ENTRY_POINTS = "agentd.plugins"
 
@@ -45,8 +46,11 @@ def leaves() -> Mapping[str, Leaf]:
         try:
             entry.load()
             _check_leaves(entry.module)
-        except Exception as error:
-            raise InputError(f"the installed plugin {entry.name} ({entry.value}) failed: {error}") from error
+        except BaseException as error:
+            if is_signal(error):
+                raise
+            message = f"the installed plugin {entry.name} ({entry.value}) failed: {_words(error)}"
+            raise InputError(message) from error
     return LEAVES
 
 
@@ -79,8 +83,10 @@ def load_plugin_source(file: str, source: str) -> None:
     try:
         exec(compile(source, file, "exec"), module.__dict__)
         _check_leaves(name)
-    except Exception as error:
+    except BaseException as error:
         _forget(name)
+        if is_signal(error):
+            raise
         raise error_at(_place_of(error, file), f"the plugin failed: {_words(error)}") from error
 
 
@@ -99,14 +105,14 @@ def _check_leaves(module: str) -> None:
             parameters_of(leaf)
 
 
-def _place_of(error: Exception, file: str) -> Place:
+def _place_of(error: BaseException, file: str) -> Place:
     if isinstance(error, SyntaxError) and error.filename == file:
         return Place(file, error.lineno, error.offset or 1)
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     return Place(file, frames[-1].lineno, (frames[-1].colno or 0) + 1) if frames else Place(file)
 
 
-def _words(error: Exception) -> str:
+def _words(error: BaseException) -> str:
     if isinstance(error, TypeError) and (bare := re.match(r"(skill|condition)\(\) takes 0", str(error))):
         return f"write @{bare[1]}(), with the brackets"
-    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    return str(error) if isinstance(error, InputError) else describe(error)

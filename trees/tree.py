@@ -96,6 +96,11 @@ class Tree:
         return self._run.changes
 
     @property
+    def actor(self) -> str:
+        """What reasons call the skill that chose the last tick's action."""
+        return self._run.actor.title if self._run.actor else "the tree"
+
+    @property
     def errors(self) -> list[dict[str, Any]]:
         """Of the last `tick` or `close`."""
         return self._run.errors

@@ -8,11 +8,13 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any, TypeVar
 
 from agentd.base.errors import InputError
+from agentd.base.located import Place, error_at
 
 T = TypeVar("T")
 
@@ -131,6 +133,18 @@ def _limit_s() -> float:
     if not limit_s > 0:
         raise InputError(f"{LIMIT_VARIABLE}={text}: expected seconds above 0, or inf")
     return limit_s
+
+
+@contextmanager
+def blaming(what: str, place: Place | None = None) -> Iterator[None]:
+    """For a plugin's code outside a tick: whatever it raises becomes an `InputError` that names `what`."""
+    try:
+        yield
+    except BaseException as error:
+        if isinstance(error, InputError) or is_signal(error):
+            raise
+        message = f"{what} raised {describe(error)}"
+        raise (error_at(place, message) if place else InputError(message)) from error
 
 
 def is_signal(error: BaseException) -> bool:

@@ -120,3 +120,22 @@ def test_the_vector_environment_equals_gymnasiums_own():
     with pytest.raises(WorldError, match="forward"):
         ours.step({"forward": [5, 0, 0]})
     ours.close()
+
+
+def test_gymnasium_refuses_a_misspelt_action():
+    env = gymnasium.make("agentd.worlds.gym:agentd/Survival-v0")
+    env.reset(seed=1)
+    with pytest.raises(WorldError, match="did you mean 'attack'"):
+        env.step({"atack": 1})
+    building = gymnasium.make("agentd.worlds.gym:agentd/Build-v0")
+    building.reset(seed=1)
+    for action in ("forward", 1.5, {"build": "place"}):
+        with pytest.raises(ValueError, match=r"0 \(forward\)"):
+            building.step(action)
+
+
+def test_gymnasium_ends_at_minerls_goal():
+    env = gymnasium.make("agentd.worlds.gym:agentd/Forest-v0")
+    env.reset(seed=1)
+    env.unwrapped._world.game.inventory.add("log", 64)
+    assert env.step({})[1:] == (64, True, False, {"reason": "goal reached"})

@@ -27,6 +27,35 @@ def tidy(agent):
         agent.blackboard["tidied"] = agent.blackboard.get("tidied", 0) + 1
 
 
+def _job(agent, label: str = "job", ticks: int = 2, fails: bool = False):
+    """Writes its start and its close in the blackboard's diary."""
+    diary = agent.blackboard.setdefault("diary", [])
+    diary.append(f"start {label}")
+    try:
+        for _ in range(ticks):
+            yield {"forward": 1}
+    finally:
+        diary.append(f"close {label}")
+    if fails:
+        raise Failed("gave up")
+
+
+skill(name="job")(_job)
+skill(name="watch", acts=False)(_job)
+
+
+@skill()
+def top_up(agent, logs: int):
+    """Takes no time when its work is already done."""
+    while agent.count("log") < logs:
+        yield {"attack": 1}
+
+
+@skill(acts=False)
+def jot(agent, line: str):
+    agent.blackboard.setdefault("diary", []).append(line)
+
+
 @skill()
 def explode(agent, after: int = 0):
     for _ in range(after):

@@ -62,6 +62,7 @@ def test_nodes_lists_plugins_from_files_and_entry_points(tmp_path):
     [
         ("def broken(:\n", r"mine\.py:2:12: the plugin failed: SyntaxError"),
         ("@skill()\ndef fine(agent): pass\nimport nowhere", r"mine\.py:4:1: .*No module named 'nowhere'"),
+        ("import sys; sys.exit(0)", r"mine\.py:2:13: the plugin failed: SystemExit: 0"),
         ("@skill()\ndef wait(agent): pass", "already has a node 'wait'"),
         ("@skill()\ndef retry(agent): pass", "a word of the tree format"),
         ("@skill()\ndef odd(agent, **more): pass", "then named parameters"),

@@ -1,11 +1,15 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agentd.models.provider import Models
+from agentd.runtime.loop import Episode
 from agentd.trees.checks import spec_from_data
+from agentd.trees.outlook import outlook
 from agentd.trees.spec import children_of
+from support.tiny_world import TinyWorld
 from support.trees import Driver, spec_of
 
 JUMP, HIT = "{act: {jump: 1}}", "{act: {attack: 1}}"
@@ -70,6 +74,40 @@ def test_a_guard_preempts_and_the_plan_then_starts_again(drive):
     assert driver.finish() == "left jump jump left left"
     assert ("tidy", "halted", "preempted by on_tick 5") in driver.changes()
     assert driver.tree.running() == []
+
+
+@pytest.mark.parametrize(
+    ("first", "diary"),
+    [
+        ("{job: urgent, if: {on_tick: 1}}", "close routine, start urgent, close urgent"),
+        ("{watch: urgent, if: {on_tick: 1}}", "close routine, start urgent, close urgent"),
+        ("[{on_tick: 1}, {jot: noted}]", "close routine, noted"),
+    ],
+)
+def test_a_halted_skill_closes_before_its_successor_starts(drive, first, diary):
+    driver = drive(f"{{memory: false, selector: [{first}, {{job: {{label: routine, ticks: 9}}}}]}}")
+    driver.finish()
+    assert ", ".join(driver.blackboard["diary"]) == f"start routine, {diary}"
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "sequence: [{top_up: 0}, JOB]",
+        "sequence: [{set: {a: 1}, if: {on_tick: 2}, optional: true}, JOB]",
+        "selector: [{stumble: 0}, JOB]",
+    ],
+)
+def test_a_skill_that_keeps_ending_at_once_disturbs_nothing(drive, nodes):
+    driver = drive("{memory: false, " + nodes.replace("JOB", "{job: {ticks: 4}}") + "}")
+    assert driver.finish() == "forward forward forward forward"
+    assert driver.blackboard["diary"] == ["start job", "close job"]
+
+
+def test_a_skill_that_made_way_for_nothing_starts_again_and_its_sequence_keeps_its_place(drive):
+    driver = drive("{memory: false, selector: [{stumble: 0, if: {on_tick: 3}}, [{job: a}, {job: b}]]}")
+    driver.finish()
+    assert ", ".join(driver.blackboard["diary"]) == "start a, close a, start b, close b, start b, close b"
 
 
 def test_a_tick_on_which_nothing_changes_reports_nothing(drive):
@@ -176,3 +214,43 @@ def test_any_tree_reports_a_true_and_whole_story(tmp_path_factory, nodes):
         actors = [number for number in running if spec.nodes[number].type in ("tidy", "stumble", "act")]
         assert len(actors) == bool(tick.action)
         assert tick.reason or tick.status == "running"
+
+
+JOBS = st.builds(
+    lambda ticks, fails: {"job": {"ticks": ticks, "fails": fails}}, st.integers(1, 3), st.booleans()
+)
+GUARDED_JOBS = st.builds(lambda job, tick: job | {"if": {"on_tick": tick}}, JOBS, st.integers(0, 4))
+JOB_TREES = st.recursive(JOBS | GUARDED_JOBS, composites, max_leaves=10)
+
+
+@settings(max_examples=150)
+@given(JOB_TREES, JOB_TREES, st.integers(1, 8))
+def test_in_any_tree_one_skill_is_open_at_a_time_and_each_closes_once(
+    tmp_path_factory, first, second, load_at
+):
+    first, second = (
+        spec_of(tmp_path_factory.getbasetemp(), json.dumps({"tree": each})) for each in (first, second)
+    )
+    world = TinyWorld()
+    episode = Episode(first, world, world.hello(), world.reset(0, first.task), Models())
+    while not episode.result:
+        episode.tick()
+        if not episode.result and episode.state.tick == load_at:
+            episode.load(second)
+        if not episode.result and episode.state.tick == 12:
+            episode.end("failure", "stopped")
+    diary = episode.agent.blackboard.get("diary", [])
+    assert diary == ["start job", "close job"] * (len(diary) // 2)
+
+
+ENDLESS = st.sampled_from(
+    [{"wait": "forever"}, {"wait": 1, "repeat": "forever"}, {"fail": "no"}, {"top_up": 2}]
+)
+
+
+@settings(max_examples=150)
+@given(st.recursive(LEAVES | JOBS | ENDLESS, composites, max_leaves=8))
+def test_no_tree_succeeds_that_is_said_to_be_unable_to(tmp_path_factory, nodes):
+    spec = spec_of(tmp_path_factory.getbasetemp(), json.dumps({"tree": nodes}))
+    driver = Driver(spec)
+    assert outlook(spec).can_succeed or all(driver.tick().status != "success" for _ in range(30))

@@ -1,6 +1,7 @@
 """Plugins that hang, exit or hand over odd values."""
 
 import json
+import os
 import signal
 import threading
 import time
@@ -19,7 +20,9 @@ from agentd.runtime.loop import Episode, play
 from agentd.runtime.plain import plain_data
 from agentd.trees import watchdog
 from agentd.trees.plugins import load_plugins
-from agentd.worlds.protocol import WorldError
+from agentd.worlds.protocol import Task, WorldError
+from agentd.worlds.sim.world import Simulator
+from support.commands import agentd_json
 from support.tiny_world import TinyWorld
 
 PLUGIN = Path(__file__).parents[1] / "support" / "unruly_plugin.py"
@@ -135,6 +138,8 @@ def test_a_leaf_that_would_end_the_process_fails_its_node(run, deed, error):
     assert run(f"{{unruly_test: {deed}}}").reason == f"unruly_test: raised {error}"
     assert run(f"{{unruly_follower: {deed}}}").reason == f"a skill's follow callback: raised {error}"
     assert run(f"{{unruly_cleanup: {deed}, timeout: 1, optional: true}}").status == "success"
+    with pytest.raises(InputError, match=f"tree.yaml:1:8: unruly_prepare: its prepare raised {error}"):
+        run(f"{{unruly_prepare: {deed}}}")
 
 
 @pytest.mark.parametrize(
@@ -191,3 +196,61 @@ def test_a_world_with_another_owner_is_refused(load):
     world.reset = refuse
     with pytest.raises(InputError, match=r"^ada is playing here$"):
         play(load("tree: succeed"), world, 0, Models())
+
+
+@pytest.fixture(scope="module")
+def simulator():
+    return Simulator()
+
+
+@pytest.mark.parametrize(
+    ("task", "action", "says"),
+    [
+        ("survival", {"foward": 1}, "no action key 'foward'; did you mean 'forward'?"),
+        ("survival", {3: 1}, "no action key '3'; expected one of: attack"),
+        ("survival", {"craft": "plank"}, "cannot craft 'plank'; did you mean 'planks'?"),
+        ("survival", "{'jump': object()}", "a value of type object cannot be sent"),
+        ("build", {"build": "place", "blok": "dirt"}, "did you mean 'block'?"),
+        ("build", {"build": "plcae"}, "did you mean 'place'?"),
+    ],
+)
+def test_a_wrong_action_ends_the_episode_and_names_its_node(load, simulator, task, action, says):
+    node = {"name": "Walk", "sends": str(action), "retry": "forever"}
+    result = play(load(json.dumps({"task": task, "tree": node})), simulator, 0, Models())
+    assert (result.status, result.ticks, result.world_fault) == ("failure", 0, False)
+    assert result.reason.startswith("Walk: ") and says in result.reason
+
+
+def test_the_simulator_refuses_a_misspelt_key_from_any_client(simulator):
+    simulator.reset(0, Task("build"))
+    with pytest.raises(WorldError, match="did you mean 'build'"):
+        simulator.step({"biuld": "place"})
+
+
+def test_a_worlds_own_keys_are_sent(load):
+    world = TinyWorld()
+    declared = msgspec.structs.replace(world.hello(), actions=["chat", "build"])
+    world.hello, world.step = lambda: declared, lambda action: world.applied.append(action) or world.observe()
+    spec = load("tree: [{act: {other: {chat: hi}}}, {act: {build: place, block: dirt}}]")
+    assert play(spec, world, 0, Models()).status == "success"
+    assert world.applied == [{"chat": "hi"}, {"build": "place", "block": "dirt"}]
+    with pytest.raises(InputError, match="did you mean 'chat'"):
+        play(load("tree: {act: {other: {chatt: hi}}}"), world, 0, Models())
+
+
+def test_a_tree_that_fails_as_the_world_ends_keeps_its_reason(run):
+    assert run("[{act: {sneak: 1}}, {has: log}]").reason == "died; has: only 0 of 1 log"
+    assert run("[{act: {sneak: 1}}, wait]").reason == "died"
+
+
+def test_eval_goes_on_after_a_stuck_skill_and_agrees_with_run(tmp_path):
+    tree = tmp_path / "tree.yaml"
+    head = "task: {name: build, size: [4, 4, 4]}\ntree: [{odd_results: , optional: true}, {unruly: %s}]"
+    options = "--tree", tree, "--plugin", PLUGIN
+    tree.write_text(head % "exit")
+    result = agentd_json(*options, status=1)
+    assert (result["reason"], result["details"]["nan"]) == ("unruly: raised SystemExit: 0", None)
+    tree.write_text(head % "sleep")
+    limit = os.environ | {"AGENTD_LEAF_LIMIT": "1"}
+    report = agentd_json("eval", *options, "--seeds", "0:3", "--workers", 2, env=limit)
+    assert report["failures"] == {"unruly: took more than 1 s over one tick": 3}

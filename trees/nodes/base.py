@@ -1,7 +1,7 @@
 """What every node adds to a py_trees behaviour: a number, a reason, and a report of its changes."""
 
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from py_trees.behaviour import Behaviour
 from py_trees.common import Status
@@ -10,6 +10,9 @@ from agentd.skills.agent import Agent
 from agentd.trees.spec import NodeSpec
 from agentd.trees.watchdog import Watchdog
 from agentd.worlds.protocol import Action
+
+if TYPE_CHECKING:
+    from agentd.trees.nodes.leaves import Skill
 
 RUNNING, SUCCESS, FAILURE, INVALID = Status.RUNNING, Status.SUCCESS, Status.FAILURE, Status.INVALID
 WORDS = {RUNNING: "running", SUCCESS: "success", FAILURE: "failure", INVALID: "halted"}
@@ -30,6 +33,8 @@ class Run:
     """Whatever would be to blame if a node were halted now: the last node to finish its tick."""
     changes: list[Change] = field(default_factory=list)
     errors: list[dict[str, Any]] = field(default_factory=list)
+    open_skills: list["Skill"] = field(default_factory=list)
+    """Started, and neither ended nor closed."""
     interruption: str = ""
     """Why a leaf was interrupted. That ends the tree, whatever its nodes would make of a failure."""
 

@@ -1,15 +1,19 @@
 """Gives skills and conditions, which are plain functions, the tree's life cycle."""
 
+import inspect
+import math
 import traceback
 from collections.abc import Generator, Iterator
 from functools import partial
+from typing import cast
 
 from py_trees.behaviour import Behaviour
 from py_trees.common import Status
+from py_trees.composites import Parallel, Selector
 
 from agentd.skills.registry import Failed, Steps
 from agentd.trees.calls import Call
-from agentd.trees.nodes.base import RUNNING, SUCCESS, Node
+from agentd.trees.nodes.base import INVALID, RUNNING, SUCCESS, Node
 from agentd.trees.watchdog import Interrupted, describe, is_signal
 
 
@@ -17,19 +21,21 @@ class _Leaf(Node):
     def __init__(self, call: Call) -> None:
         super().__init__(call.leaf.name)
         self._function = partial(call.leaf.function, **call.arguments)
-        self._acts = call.leaf.acts
 
     def tick(self) -> Iterator[Behaviour]:
         # Behaviour.tick without its logging and validation, which cost more than most leaves do.
         self.feedback_message = ""
+        self.status = self._decide()
+        yield self
+
+    def _decide(self) -> Status:
         try:
-            self.status = self.run.watchdog.run(self.name, self.update)
+            return self.run.watchdog.run(self.name, self.update)
         except Failed as failure:
             reason = f"{self.title}: {str(failure) or 'failed'}"
-            self.status = self.fail(reason, refused=isinstance(self, Condition))
+            return self.fail(reason, refused=isinstance(self, Condition))
         except BaseException as error:
-            self.status = self.fail(self._record(error))
-        yield self
+            return self.fail(self._record(error))
 
     def _record(self, error: BaseException) -> str:
         if is_signal(error):
@@ -55,31 +61,71 @@ class Condition(_Leaf):
 
 
 class Skill(_Leaf):
-    _steps: Steps
+    """py_trees halts a branch only after it has ticked the one that takes over, so a skill that is about
+    to start closes the skills in its way itself. Their nodes are halted afterwards, as usual.
+    """
+
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        self._acts = call.leaf.acts
+        self._is_generator = inspect.isgeneratorfunction(inspect.unwrap(call.leaf.function))
+        self._steps: Steps | None = None
+        self._ended_at_once = -math.inf
+        """The tick on which it last started, if it ended on that tick too."""
+
+    def tick(self) -> Iterator[Behaviour]:
+        run, starts = self.run, self._steps is None
+        self.feedback_message = ""
+        if starts and self.status is RUNNING:
+            self.show(INVALID, "it made way for a skill that then took no time")
+        # One that ended at once on the last tick is being polled, as a condition is, and probably will again.
+        if starts and run.open_skills and run.agent.tick - self._ended_at_once > 1:
+            self._clear_the_way(takes_time=self._is_generator)
+        self.status = self.fail(run.interruption) if run.interruption else self._decide()
+        if self.status is not RUNNING:
+            self.close()
+            self._ended_at_once = run.agent.tick if starts else -math.inf
+        elif starts:
+            self._clear_the_way(takes_time=True)
+        yield self
 
     def update(self) -> Status:
-        if self.status is not RUNNING:
+        if self._steps is None:
             steps = self._function(self.run.agent)
             if steps is None:
                 return SUCCESS
             if not isinstance(steps, Generator):
                 raise TypeError("a skill must yield its actions, not return them")
             self._steps = steps
+            self.run.open_skills.append(self)
         try:
             action = next(self._steps)
         except StopIteration:
             return SUCCESS
         if self._acts:
             if not isinstance(action, dict):
-                self._steps.close()
                 raise TypeError(f"a skill must yield a dict of action keys, not {type(action).__name__}")
             self.run.action, self.run.actor = action, self
         return RUNNING
 
     def terminate(self, new_status: Status) -> None:
-        if self.status is RUNNING:
+        self.close()
+        super().terminate(new_status)
+
+    def close(self) -> None:
+        if steps := self._steps:
+            self._steps = None
+            self.run.open_skills.remove(self)
             try:
-                self.run.watchdog.run(self.name, self._steps.close)
+                self.run.watchdog.run(self.name, steps.close)
             except BaseException as error:
                 self._record(error)
-        super().terminate(new_status)
+
+    def _clear_the_way(self, takes_time: bool) -> None:
+        for other in [each for each in self.run.open_skills if each.number > self.number]:
+            fork: Node = other
+            while fork.number > self.number:
+                fork = cast(Node, fork.parent)
+            # A sequence goes on after a success, so there only a skill that runs takes over.
+            if isinstance(fork, Selector) or (takes_time and not isinstance(fork, Parallel)):
+                other.close()

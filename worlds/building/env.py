@@ -66,8 +66,9 @@ class BuildEnv(gymnasium.Env[Observation, Any]):
         return self._observe()
 
     def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        if not 0 <= action < self._senses.actions:
-            raise ValueError(f"an action is from 0 to {self._senses.actions - 1}, not {action}")
+        if action not in range(self._senses.actions):
+            meanings = f"0 (forward), 1 (left), 2 (right) or up to {self._senses.actions - 1} (place)"
+            raise ValueError(f"an action is {meanings}, not {action!r:.40}")
         self._arena.step(np.array([action], np.int64))
         self._steps += 1
         observation, info = self._observe()

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from agentd.worlds.actions import check_keys, keys_of
 from agentd.worlds.protocol import Action, Observation, State, Task
 from agentd.worlds.sim.controls import CHOICES
 from agentd.worlds.sim.inventory import SLOTS, STACK
@@ -49,6 +50,7 @@ class SurvivalEnv(gymnasium.Env[Observation, Action]):
         )
         self._task = Task(task, max_ticks, inventory, options=options)
         self._world = SurvivalWorld(end_at_goal=True)
+        self._keys = keys_of(self._world.hello())
         self._inventory: dict[str, int] = {}
         self._counts = np.zeros(len(ITEMS), np.int64)
 
@@ -61,6 +63,7 @@ class SurvivalEnv(gymnasium.Env[Observation, Action]):
         return self._observation(self._world.reset(world_seed, task)), {}
 
     def step(self, action: Action) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        check_keys(action, self._keys)
         state = self._world.step(action)
         truncated = state.reason == TIME_LIMIT
         info = {"reason": state.reason} if state.done else {}

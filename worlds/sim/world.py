@@ -3,6 +3,7 @@
 import msgspec
 
 from agentd.base.errors import suggest
+from agentd.worlds.actions import check_keys, keys_of
 from agentd.worlds.building.world import BuildingWorld
 from agentd.worlds.homestead import HomesteadWorld
 from agentd.worlds.protocol import Action, Capabilities, State, Task, World, WorldError
@@ -10,10 +11,11 @@ from agentd.worlds.sim.survival_world import SurvivalWorld
 
 
 class Simulator:
-    def __init__(self) -> None:
-        survival = SurvivalWorld()
+    def __init__(self, *, end_at_goal: bool = False) -> None:
+        survival = SurvivalWorld(end_at_goal=end_at_goal)
         self._worlds: list[World] = [survival, BuildingWorld(), HomesteadWorld(survival)]
         self._playing = self._worlds[0]
+        self._keys = keys_of(self.hello())
 
     def hello(self) -> Capabilities:
         parts = [world.hello() for world in self._worlds]
@@ -35,6 +37,7 @@ class Simulator:
         return self._playing.observe()
 
     def step(self, action: Action) -> State:
+        check_keys(action, self._keys)
         return self._playing.step(action)
 
     def close(self) -> None:
