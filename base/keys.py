@@ -4,7 +4,8 @@ A server needs `server.key_secret`, and admits the clients that have a public ke
 A client needs `client.key_secret` and the server's public `server.key`.
 """
 
-import shutil
+import tempfile
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,10 +13,12 @@ import zmq
 from zmq.auth.certs import create_certificates, load_certificate
 
 from agentd.base.errors import InputError
+from agentd.base.files import has_content, refusal, replacing
 from agentd.base.home import home
 from agentd.base.text import check_name
 
 OWN_CLIENT = "local"
+CLIENT_FILES = ("server.key", "client.key_secret")
 
 
 @dataclass(frozen=True)
@@ -26,33 +29,34 @@ class KeyFolder:
     def at(cls, path: Path | None) -> "KeyFolder":
         return cls(path or home() / "keys")
 
-    def create(self) -> None:
-        """Make a server's keys, and a client's that it admits. Keys that exist are kept."""
-        if (self.path / "server.key_secret").exists():
+    def create(self, force: bool = False) -> None:
+        """Make a server's keys, and a client's that it admits. A server's keys that exist are kept."""
+        if has_content(self.path / "server.key_secret"):
             return
-        if (self.path / "server.key").exists():
+        if all(has_content(self.path / name) for name in CLIENT_FILES) and not force:
             raise InputError(f"{self.path} holds a client's keys for another server; choose another folder")
-        (self.path / "allowed").mkdir(parents=True, exist_ok=True)
-        self.path.chmod(0o700)
-        _make_pair(self.path, "server")
-        self._admit(OWN_CLIENT, self.path)
+        # The server's secret comes last: with it, the folder counts as whole.
+        _write_all(self._admitted(OWN_CLIENT, self.path) | _new_pair(self.path, "server"), force)
 
-    def add_client(self, name: str) -> Path:
+    def add_client(self, name: str, force: bool = False) -> Path:
         """Admit a new client, and give the folder to copy to its machine."""
-        self.create()
-        if self._allowed_file(name).exists():
+        if has_content(self._allowed_file(name)):
             raise InputError(f"the client '{name}' already has a key in {self.path}; remove it first")
-        folder = self.path / "clients" / name
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        shutil.copy(self.path / "server.key", folder)
-        self._admit(name, folder)
+        self.create()
+        folder, server = self.path / "clients" / name, (self.path / "server.key").read_bytes()
+        _write_all({folder / "server.key": server} | self._admitted(name, folder), force)
         return folder
 
     def remove_client(self, name: str) -> None:
         if not self._allowed_file(name).exists():
             raise InputError(f"no client '{name}' has a key in {self.path}")
+        folder, admitted = self.path / "clients" / name, self._allowed_file(name).read_bytes()
         self._allowed_file(name).unlink()
-        shutil.rmtree(self.path / "clients" / name, ignore_errors=True)
+        with suppress(OSError):  # The folder may be gone, or hold files of the user's.
+            if (folder / "client.key").read_bytes() == admitted:
+                for file in (*CLIENT_FILES, "client.key"):
+                    (folder / file).unlink(missing_ok=True)
+                folder.rmdir()
 
     def allowed(self) -> dict[str, bytes]:
         """The public key of each client that is admitted now."""
@@ -72,14 +76,29 @@ class KeyFolder:
     def _allowed_file(self, name: str) -> Path:
         return self.path / "allowed" / f"{check_name(name, 'a client')}.key"
 
-    def _admit(self, name: str, folder: Path) -> None:
-        shutil.copy(_make_pair(folder, "client"), self._allowed_file(name))
+    def _admitted(self, name: str, folder: Path) -> dict[Path, bytes]:
+        pair = _new_pair(folder, "client")
+        return pair | {self._allowed_file(name): pair[folder / "client.key"]}
 
 
-def _make_pair(folder: Path, role: str) -> str:
-    public, secret = create_certificates(folder, role)
-    Path(secret).chmod(0o600)
-    return public
+def _new_pair(folder: Path, role: str) -> dict[Path, bytes]:
+    """The public key's file, then the secret one's."""
+    with tempfile.TemporaryDirectory() as scratch:
+        files = map(Path, create_certificates(scratch, role))
+        return {folder / file.name: file.read_bytes() for file in files}
+
+
+def _write_all(files: dict[Path, bytes], force: bool) -> None:
+    """No file gets its name until all are written, so a full disk leaves none. They get them in order."""
+    if (taken := next(filter(has_content, files), None)) and not force:
+        raise refusal(taken)
+    with ExitStack() as drafts:
+        for path, data in reversed(files.items()):
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            draft = drafts.enter_context(replacing(path))
+            if path.suffix == ".key_secret":
+                draft.chmod(0o600)
+            draft.write_bytes(data)
 
 
 def _load(file: Path) -> tuple[bytes, bytes | None]:

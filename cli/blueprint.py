@@ -6,9 +6,12 @@ from typing import Annotated, Any, TypeAlias
 from cyclopts import App, Parameter, validators
 
 from agentd.base.errors import InputError
+from agentd.base.files import output_file
 from agentd.cli import output
+from agentd.cli.job_options import Force
 from agentd.cli.options import Json
-from agentd.worlds.blueprints import Blueprint, load_blueprint, save_schem
+from agentd.worlds.blueprints import Blueprint, load_blueprint
+from agentd.worlds.blueprints.files import schem_of
 
 app = App(name="blueprint", help="Describe, draw or convert a blueprint file.")
 
@@ -30,7 +33,13 @@ def info(file: Path, *, palette: Palette = None, json: Json = False) -> None:
 
 @app.command
 def show(
-    file: Path, *, out: Path | None = None, width: Width = 900, palette: Palette = None, json: Json = False
+    file: Path,
+    *,
+    out: Path | None = None,
+    width: Width = 900,
+    palette: Palette = None,
+    force: Force = False,
+    json: Json = False,
 ) -> None:
     """Draw a blueprint, seen from above the corner at the origin.
 
@@ -45,22 +54,25 @@ def show(
 
     from agentd.worlds.building.picture import draw_site
 
-    blueprint = load_blueprint(file, palette)
     out = out or Path(f"{file.name}.png")
-    try:
-        Image.fromarray(draw_site(blueprint, width=width)).save(out)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{out}: cannot save the picture: {error}") from error
+    with output_file(out, "blueprint show", force, file) as draft:
+        blueprint = load_blueprint(file, palette)
+        try:
+            Image.fromarray(draw_site(blueprint, width=width)).save(draft)
+        except ValueError as error:
+            raise InputError(f"{out}: cannot save the picture: {error}") from error
     _report(blueprint, json, path=out)
 
 
 @app.command
-def convert(file: Path, out: Path, *, palette: Palette = None, json: Json = False) -> None:
+def convert(
+    file: Path, out: Path, *, palette: Palette = None, force: Force = False, json: Json = False
+) -> None:
     """Save a blueprint of any format as a Sponge .schem file."""
-    if out.exists():
-        raise InputError(f"{out} exists already; choose another name, or delete it first")
-    blueprint = load_blueprint(file, palette)
-    save_schem(blueprint, out)
+    # What was converted from another file may be the only copy of it.
+    with output_file(out, f"blueprint convert {file.absolute()} {palette}", force, file) as draft:
+        blueprint = load_blueprint(file, palette)
+        draft.write_bytes(schem_of(blueprint))
     _report(blueprint, json, path=out)
 
 

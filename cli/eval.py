@@ -9,16 +9,17 @@ import structlog
 from cyclopts import Parameter
 
 from agentd.base.errors import InputError
-from agentd.cli.job_options import Cluster, WorkerCount
+from agentd.base.files import json_text
+from agentd.base.text import plain
+from agentd.cli.job_options import Cluster, Force, WorkerCount
 from agentd.cli.options import Assignments, Json, Keys, Plugins, parse_assignments
 from agentd.cli.output import print_json, print_table, print_text
 from agentd.cli.progress import Bar
-from agentd.models.files import write_json
 from agentd.models.store import Store
 from agentd.training.evaluation import evaluate as evaluation
 from agentd.training.evaluation.summary import Difference, Summary, compare, summarise
 from agentd.training.evaluation.trial import Trial, choose_teams, label, parse_seeds, versions
-from agentd.training.records import new_folder
+from agentd.training.folders import new_folder
 from agentd.training.workers import carry_plugins, cores, open_workers
 from agentd.trees.loader import load_tree
 from agentd.worlds.wire.messages import world_endpoint
@@ -37,6 +38,7 @@ def evaluate(
     model: Repeated = None,
     out: Path | None = None,
     record: Path | None = None,
+    force: Force = False,
     workers: WorkerCount = None,
     cluster: Cluster = None,
     plugins: Plugins = None,
@@ -68,45 +70,63 @@ def evaluate(
     spec = load_tree(tree, parse_assignments(assignments))
     if record and spec.task.name == "build":
         raise InputError("--record needs a survival or forest task: a building world has no frames")
+    store, earlier = Store(), evaluation.earlier_versions(out) if out else {}
     trial = Trial(
         spec=spec,
         seeds=parse_seeds(seeds),
-        teams=choose_teams(spec, model or [], Store(), evaluation.earlier_versions(out) if out else {}),
+        teams=choose_teams(spec, model or [], store, earlier),
         worlds=list(dict.fromkeys(str(world_endpoint(endpoint)) for endpoint in world or [])),
         keys=keys,
         plugins=sources,
-        record=record,
+        record=record and record.resolve(),
     )
     folder = out or new_folder("evals", "eval")
-    log.info("to carry on after a kill, give this folder as --out", folder=str(folder))
-    total = len(trial.seeds) * len(trial.teams)
-    with open_workers(min(workers or len(trial.worlds) or cores(), total), cluster) as pool, Bar() as bar:
+    with evaluation.EVALUATION_FOLDER.claim(folder, force) as outputs:
+        log.info("to carry on after a kill, give this folder as --out", folder=str(folder))
+        total = len(trial.seeds) * len(trial.teams)
+        with open_workers(min(workers or len(trial.worlds) or cores(), total), cluster) as pool, Bar() as bar:
 
-        def show(played: int, successes: int) -> None:
-            bar.show(spec.name, played / total, f"{successes} of {played} succeeded")
+            def show(played: int, successes: int) -> None:
+                bar.show(spec.name, played / total, f"{successes} of {played} succeeded")
 
-        results = evaluation.evaluate(trial, folder, pool, show)
-    first, *others = (
-        summarise(versions(team), rows) for team, rows in zip(trial.teams, results, strict=True)
-    )
-    for other, rows in zip(others, results[1:], strict=True):
-        other.difference = compare(results[0], rows)
-    report = {"tree": spec.name, "seeds": seeds, **msgspec.to_builtins(first), "compared": others}
-    write_json(folder / "summary.json", report)
+            results = evaluation.evaluate(trial, folder, pool, show)
+        first, *others = (
+            summarise(versions(team), rows) for team, rows in zip(trial.teams, results, strict=True)
+        )
+        for other, rows in zip(others, results[1:], strict=True):
+            other.difference = compare(results[0], rows)
+        report = {"tree": spec.name, "seeds": seeds, **msgspec.to_builtins(first), "compared": others}
+        outputs.write(folder / "summary.json", json_text(report))
+    if now := _superseded(earlier, trial, model or [], store):
+        log.warning(
+            f"{folder} keeps to {label(first.models)}, which it started with, "
+            f"but {label(now)} is current now; to evaluate that, give another --out"
+        )
     if json:
-        print_json(report | {"out": folder})
+        print_json(report | {"out": folder, "current_now": now})
         return
     for summary in (first, *others):
         _print_summary(f"{spec.name}, seeds {seeds}", summary)
         if summary.difference:
-            _print_difference(label(first.models), summary.difference)
+            _print_difference(plain(label(first.models)), summary.difference)
     print_text(f"Rows: {folder / 'episodes.csv'}")
+
+
+def _superseded(earlier: dict[str, str], trial: Trial, references: list[str], store: Store) -> dict[str, str]:
+    """The current version of each model that only the folder holds to another one."""
+    chosen = {*trial.spec.pins, *(reference.partition("@")[0] for reference in references)}
+    followed = {
+        name: version for name, version in earlier.items() if name not in chosen and version not in references
+    }
+    return {
+        name: now for name, version in followed.items() if (now := store.current(name)) and now != version
+    }
 
 
 def _print_summary(title: str, summary: Summary) -> None:
     rate = summary.success_rate
     ticks = "" if summary.median_ticks is None else f", in a median of {summary.median_ticks:,.0f} ticks"
-    print_text(f"{title}, with {label(summary.models)}" if summary.models else title)
+    print_text(plain(f"{title}, with {label(summary.models)}" if summary.models else title))
     interval = f"{rate.value:.1%}, 95% interval {rate.low:.1%} to {rate.high:.1%}"
     print_text(f"{summary.successes} of {summary.episodes} succeeded ({interval}){ticks}\n")
     items = [

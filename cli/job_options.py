@@ -1,4 +1,4 @@
-"""Options that eval, train and sweep share."""
+"""Options of the commands that write results."""
 
 from typing import Annotated, TypeAlias
 
@@ -11,6 +11,9 @@ Settings: TypeAlias = Annotated[
 WorkerCount: TypeAlias = Annotated[
     int | None,
     Parameter(validator=validators.Number(gte=1, lte=1024), help="Local processes. By default, one a core."),
+]
+Force: TypeAlias = Annotated[
+    bool, Parameter(negative=(), help="Replace files that this command did not write, or that have changed.")
 ]
 Cluster: TypeAlias = Annotated[
     str | None, Parameter(help="The address of a Dask scheduler whose workers do the work.")

@@ -3,6 +3,7 @@
 from cyclopts import App
 
 from agentd.base.keys import KeyFolder
+from agentd.cli.job_options import Force
 from agentd.cli.options import Json, Keys
 from agentd.cli.output import print_json, print_text
 
@@ -10,17 +11,17 @@ app = App(name="keys")
 
 
 @app.default
-def make(*, keys: Keys = None, json: Json = False) -> None:
+def make(*, keys: Keys = None, force: Force = False, json: Json = False) -> None:
     """Make the keys of a server and of a client on this machine, unless they exist, and list the clients."""
     folder = KeyFolder.at(keys)
-    folder.create()
+    folder.create(force)
     _report(folder, json)
 
 
 @app.command
-def add(name: str, /, *, keys: Keys = None, json: Json = False) -> None:
+def add(name: str, /, *, keys: Keys = None, force: Force = False, json: Json = False) -> None:
     """Admit another client, and make the folder to copy to its machine."""
-    bundle = KeyFolder.at(keys).add_client(name)
+    bundle = KeyFolder.at(keys).add_client(name, force)
     if json:
         print_json({"name": name, "folder": bundle})
     else:

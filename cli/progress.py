@@ -49,4 +49,4 @@ class Bar:
             log.info(f"{title} {share:.0%} {note}")
 
     def show_gate(self, played: int, episodes: int) -> None:
-        self.show("gate", played / episodes, f"{played} of {episodes} episodes")
+        self.show("gate", played / episodes, f"{played} of at most {episodes} episodes")

@@ -1,14 +1,16 @@
 """`agentd replay`: what the daemon's logs hold."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 
 from cyclopts import App, Parameter, validators
 
 from agentd.base.errors import InputError
+from agentd.base.files import output_file
+from agentd.base.text import plain
+from agentd.cli.job_options import Force
 from agentd.cli.options import Flag, Json, Keys
 from agentd.cli.output import print_json, print_table, print_text
 from agentd.runtime.replay.listing import find_log, list_logs
@@ -59,7 +61,7 @@ def list_episodes(
         f"{listing.incomplete:,} incomplete), {listing.ticks:,} ticks"
     )
     for reason, count in listing.failures.most_common(10):
-        print_text(f"{count:>8,}  {reason}")
+        print_text(f"{count:>8,}  {plain(reason)}")
 
 
 @app.command
@@ -103,13 +105,20 @@ def verify_log(
     else:
         print_text(f"tick {verdict.first_difference} is the first that differs")
         for part, sides in verdict.differences.items():
-            print_text(f"  {part}: logged {sides['logged']}, replayed {sides['replayed']}")
+            print_text(plain(f"  {part}: logged {sides['logged']}, replayed {sides['replayed']}"))
     return 0 if verdict.same else 1
 
 
 @app.command
 def view(
-    log: LogName = "latest", /, out: Out = None, *, first: From = None, last: To = None, json: Json = False
+    log: LogName = "latest",
+    /,
+    out: Out = None,
+    *,
+    first: From = None,
+    last: To = None,
+    force: Force = False,
+    json: Json = False,
 ) -> None:
     """Write one HTML page that plays the log, and needs no network."""
     from agentd.runtime.viewer.page import page_of, window_for_page
@@ -117,7 +126,7 @@ def view(
     opened = Log(find_log(log))
     first, last = window_for_page(opened, first, last)
     out = out or Path(f"{opened.path.stem}.html")
-    with _written(out, opened) as draft:
+    with _written(out, "replay view", force, opened) as draft:
         draft.write_bytes(page_of(opened, first, last))
     _say_written(out, opened, first, last, json)
 
@@ -131,7 +140,8 @@ def export_log(
     kind: Annotated[Literal["gif", "mp4", "png", "jsonl", "schem"] | None, Parameter(name="--format")] = None,
     first: From = None,
     last: To = None,
-    speed: float | None = None,
+    speed: Annotated[float | None, Parameter(validator=validators.Number(gt=0))] = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Write the log as a GIF, an MP4 or JSON Lines, or its last tick as a PNG or a .schem of the site.
@@ -148,27 +158,15 @@ def export_log(
     opened = Log(find_log(log))
     first, last = opened.window(first, last)
     out = out or Path(f"{opened.path.stem}.{kind or 'gif'}")
-    with _written(out, opened) as draft:
+    with _written(out, "replay export", force, opened) as draft:
         export(opened, draft, kind or format_of(out), first, last, speed)
     _say_written(out, opened, first, last, json)
 
 
-@contextmanager
-def _written(path: Path, log: Log) -> Iterator[Path]:
-    """A path whose file takes the place of `path` only once it is whole."""
-    if path.resolve() == log.path.resolve() or path.suffix == ".mcap":
+def _written(path: Path, command: str, force: bool, log: Log) -> AbstractContextManager[Path]:
+    if path.suffix == ".mcap":
         raise InputError(f"{path} is a log's name; choose another for --out")
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: --out takes a file's name in a folder that exists")
-    if path.is_symlink() or (path.exists() and not path.is_file()):  # Such as /dev/stdout, or a pipe.
-        yield path
-        return
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    return output_file(path, command, force, log.path)
 
 
 def _say_written(path: Path, log: Log, first: int, last: int, json: bool) -> None:

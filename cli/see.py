@@ -1,13 +1,18 @@
 """`agentd see`: what the survival model's encoder makes of a picture."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 from agentd.base.errors import InputError
+from agentd.base.files import output_file
 from agentd.cli import output
+from agentd.cli.job_options import Force
 from agentd.cli.options import Json
 
 
-def see(file: Path, *, out: Path | None = None, model: str | None = None, json: Json = False) -> None:
+def see(
+    file: Path, *, out: Path | None = None, model: str | None = None, force: Force = False, json: Json = False
+) -> None:
     """Show what the survival skills would see in an image, an animation, or an .npz with `frames`.
 
     Parameters
@@ -20,18 +25,18 @@ def see(file: Path, *, out: Path | None = None, model: str | None = None, json: 
     from agentd.models.store import Store
     from agentd.models.survival.pictures import overlay, read_frames
 
-    frames = read_frames(file)
-    store = Store()
-    survival = store.load("survival", store.resolve("survival", model and model.removeprefix("survival@")))
-    percepts = [survival.perceive(frame) for frame in frames]
+    with output_file(out, "see", force, file) if out else nullcontext() as draft:
+        frames = read_frames(file)
+        store = Store()
+        version = store.resolve("survival", model and model.removeprefix("survival@"))
+        survival = store.load("survival", version)
+        percepts = [survival.perceive(frame) for frame in frames]
+        if draft:
+            try:
+                overlay(frames, percepts).save(draft)
+            except ValueError as error:
+                raise InputError(f"{out}: cannot save the picture: {error}") from error
     rows = [percept.summary for percept in percepts]
-    if out:
-        if out.exists() and out.samefile(file):
-            raise InputError(f"{out}: the overlay would replace the picture that it is drawn from")
-        try:
-            overlay(frames, percepts).save(out)
-        except (OSError, ValueError) as error:
-            raise InputError(f"{out}: cannot save the picture: {error}") from error
     if json:
         output.print_json(rows)
     else:

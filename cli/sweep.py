@@ -5,7 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from agentd.cli.job_options import Cluster, Settings, WorkerCount
+from agentd.base.text import plain
+from agentd.cli.job_options import Cluster, Force, Settings, WorkerCount
 from agentd.cli.options import Flag, Json, Plugins, parse_assignments
 from agentd.cli.output import print_json, print_table, print_text
 from agentd.cli.progress import Bar
@@ -27,6 +28,7 @@ def sweep(
     no_publish: Flag = False,
     out: Path | None = None,
     fresh: Flag = False,
+    force: Force = False,
     workers: WorkerCount = None,
     cluster: Cluster = None,
     plugins: Plugins = None,
@@ -51,7 +53,7 @@ def sweep(
     out
         The folder for runs, the ranking and plots. By default, one in AGENTD_HOME/sweeps.
     fresh
-        Start again even if an unfinished sweep has the same configs.
+        Start again, even if an unfinished sweep has the same configs or --out holds a sweep.
     """
     sources = carry_plugins(plugins or [])
     field = load_field(folder, {"minutes": minutes, "steps": steps}, parse_assignments(assignments))
@@ -68,7 +70,7 @@ def sweep(
             progress=lambda n, done, total: bar.show(
                 f"round {n}", done / total, f"{done} of {total} configs"
             ),
-        ).run()
+        ).run(fresh, force)
     all_broken = state.standings[0].status in ("crashed", "invalid")
     outcome = state.outcome
     reason = "no config gave a model" if all_broken else "publishing was turned off"
@@ -80,7 +82,7 @@ def sweep(
         return int(all_broken)
     _print_ranking(state.standings, field.gate.measure)
     print_text(f"Ranking, metrics and plots: {out}")
-    print_text(outcome or f"Nothing was published: {reason}")
+    print_text(plain(outcome or f"Nothing was published: {reason}"))
     return int(all_broken)
 
 
@@ -92,4 +94,4 @@ def _print_ranking(standings: list[Standing], measure: str) -> None:
     print_table(("rank", "config", measure, "lessons", "rounds", "minutes", "status"), rows)
     for one in standings:
         if one.reason:
-            print_text(f"{one.config}: {one.reason}")
+            print_text(plain(f"{one.config}: {one.reason}"))

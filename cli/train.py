@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import msgspec
 from cyclopts import Parameter
 
-from agentd.cli.job_options import Settings
+from agentd.base.text import plain
+from agentd.cli.job_options import Force, Settings
 from agentd.cli.options import Flag, Json, Plugins, parse_assignments
 from agentd.cli.output import print_json, print_table, print_text
 from agentd.cli.progress import Bar
@@ -36,6 +37,7 @@ def train(
     no_gate: Flag = False,
     out: Path | None = None,
     fresh: Flag = False,
+    force: Force = False,
     show_config: Flag = False,
     plugins: Plugins = None,
     json: Json = False,
@@ -69,7 +71,7 @@ def train(
     out
         The folder for checkpoints, metrics and plots. By default, one in AGENTD_HOME/jobs.
     fresh
-        Start again even if an unfinished job has the same settings.
+        Start again, even if an unfinished job has the same settings or --out holds a job.
     show_config
         Print every setting as a config file, and do not train.
     """
@@ -91,7 +93,14 @@ def train(
     with Bar() as bar:
         watcher = _Watcher(bar)
         outcome = jobs.train(
-            settings, folder, sources, lambda _: watcher.stopping, watcher.after_step, bar.show_gate
+            settings,
+            folder,
+            sources,
+            lambda _: watcher.stopping,
+            watcher.after_step,
+            bar.show_gate,
+            fresh=fresh,
+            force=force,
         )
     state = Run(folder).state
     facts = {"ending": state.ending, "steps": state.steps, "seconds": round(state.seconds, 1), "out": folder}
@@ -102,7 +111,7 @@ def train(
     if scores := _flatten({key: value for key, value in outcome.scores.items() if key != "gate"}):
         print_table(("score", "value"), scores)
     print_text(f"Metrics and plots: {folder}")
-    print_text(outcome)
+    print_text(plain(outcome))
 
 
 class _Watcher:

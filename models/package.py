@@ -1,7 +1,7 @@
 """One version of a model: a manifest and safetensors weights, in memory or in a folder."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 import safetensors.numpy
 
 from agentd.base.errors import InputError
-from agentd.models.files import read_json, write_durably, write_json
+from agentd.base.files import json_text, read_json, write_durably
 from agentd.models.kinds import Tensors, kind_of
 
 MANIFEST = "manifest.json"
@@ -72,10 +72,10 @@ class Package:
         except OSError as error:
             raise BadModel(f"{path}: {error.strerror}") from error
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Path, write: Callable[[Path, bytes], None] = write_durably) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        write_durably(folder / WEIGHTS, self.weights)
-        write_json(folder / MANIFEST, self.manifest)
+        write(folder / WEIGHTS, self.weights)
+        write(folder / MANIFEST, json_text(self.manifest))
 
     def tensors(self) -> Tensors:
         """The weights, if they are the ones that the manifest names and all finite."""

@@ -115,18 +115,10 @@ class LiveModels(Models):
 
     def _load_current(self, name: str) -> Loaded:
         """As while running, a bad current version leaves the one before it in charge."""
-        self._store.resolve(name)
-        refusals = []
-        for version in reversed(self._store.history(name)):
-            try:
-                loaded = Loaded(version, self._store.load(name, version))
-            except InputError as error:
-                refusals.append((version, error))
-                continue
-            if refusals:
-                self._refuse(name, *refusals[0])
-            return loaded
-        raise refusals[0][1]
+        version, model, passed_over = self._store.in_use(name)
+        if passed_over:
+            self._refuse(name, *passed_over[0])
+        return Loaded(version, model)
 
     def _watch(self) -> None:
         while not self._closed.wait(POLL_S):

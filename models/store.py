@@ -9,14 +9,14 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from filelock import FileLock
 
 from agentd.base.errors import AgentdError, InputError, suggest
+from agentd.base.files import DRAFT, read_json, write_json
 from agentd.base.home import home
-from agentd.models.files import read_json, write_json
 from agentd.models.kinds import is_known
 from agentd.models.package import BadModel, Package, read_manifest
 
@@ -31,6 +31,13 @@ _NUMBER = re.compile(r"[1-9][0-9]{0,17}")
 class _Current(msgspec.Struct):
     history: list[str]
     format: int = 1
+
+
+class InUse(NamedTuple):
+    version: str
+    model: Any
+    passed_over: list[tuple[str, InputError]]
+    """The later versions that cannot be loaded, the current one first."""
 
 
 class Store:
@@ -101,6 +108,17 @@ class Store:
         except BadModel as error:
             raise BadModel(f"{name}@{version}: {error}") from error
 
+    def in_use(self, name: str) -> InUse:
+        """What a daemon loads: the current version or, if that is bad, the latest good one before it."""
+        self.resolve(name)
+        faults: list[tuple[str, InputError]] = []
+        for version in reversed(self.history(name)):
+            try:
+                return InUse(version, self.load(name, version), faults)
+            except InputError as error:
+                faults.append((version, error))
+        raise faults[0][1]
+
     def add(self, package: Package, *, make_current: bool = True) -> str:
         """Check `package` and store it as the next version, whose number is returned."""
         name = package.manifest.name
@@ -127,15 +145,23 @@ class Store:
                 self._set_history(name, [*history, version])
 
     def rollback(self, name: str) -> str:
-        """Return to the version that was current before this one."""
+        """Return to the version that was current before this one, past any that are deleted or damaged."""
         self.resolve(name)
         with self._locked(name):
             *earlier, current = self.history(name)
-            if not earlier:
-                raise AgentdError(f"nothing was current before {name}@{current}")
-            self._recheck(name, earlier[-1])
-            self._set_history(name, earlier)
-        return earlier[-1]
+            for position, version in reversed(list(enumerate(earlier, 1))):
+                if version != current and self._is_sound(name, version):
+                    self._set_history(name, earlier[:position])
+                    return version
+        left = " that is still there and sound" if earlier else ""
+        raise AgentdError(f"nothing was current before {name}@{current}{left}")
+
+    def _is_sound(self, name: str, version: str) -> bool:
+        try:
+            self._recheck(name, version)
+        except InputError:
+            return False
+        return True
 
     def _recheck(self, name: str, version: str) -> None:
         """Without its plugin, the hash shows that a version is still what was checked when it was stored."""
@@ -170,6 +196,8 @@ class Store:
         try:
             folder.mkdir(parents=True, exist_ok=True)
             with FileLock(folder / ".lock"):
+                for left_by_a_kill in folder.glob(f"{DRAFT}*"):
+                    left_by_a_kill.unlink()
                 yield folder
         except OSError as error:
             raise AgentdError(f"cannot write to {folder}: {error.strerror}") from error

@@ -13,18 +13,25 @@ from agentd.models.package import Package
 
 
 class Gate(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The play by which a candidate is compared with the current model."""
+    """The play by which a candidate is compared with the version in use."""
 
     tree: str
     set: dict[str, Any] = {}
     """The tree's parameters."""
     world: str | None = None
     """An endpoint. By default the simulator runs in the job's own processes."""
-    seeds: str = "900000:900020"
+    seeds: str | None = None
+    """By default there are 20, and more while the answer is in doubt."""
     measure: str = "success"
     """`success`, an item whose final count is compared, or a number in the result's details."""
-    margin: Annotated[float, msgspec.Meta(ge=0)] = 0.0
-    """How far the candidate's mean may fall below the current model's."""
+    margin: Annotated[float, msgspec.Meta(ge=0)] | None = 0.0
+    """How far the candidate's mean may fall below the other's. None allows whatever noise can explain."""
+    shipped: bool = True
+    """Also play every shipped tree that needs the model, in the simulator."""
+
+
+# As shipped, the building trees hand over to the planner, which finishes however bad the network is.
+BUILDER_ALONE = Gate(tree="build_floor_plan.yaml", set={"policy": "dqn"}, measure="completeness", margin=None)
 
 
 @dataclass(frozen=True, kw_only=True)

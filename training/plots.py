@@ -1,8 +1,8 @@
 """Pictures of training: metrics against time, for one run or several, and a sweep's scores."""
 
 from collections.abc import Mapping, Sequence
+from io import BytesIO
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,12 +18,12 @@ COLUMNS = 3
 _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 
 
-def plot_metrics(runs: Mapping[str, Rows], path: Path) -> None:
-    """Dashed lines mark where a lesson was passed."""
+def plot_metrics(runs: Mapping[str, Rows]) -> bytes | None:
+    """A PNG, if there are any metrics. Dashed lines mark where a lesson was passed."""
     numbers = (key for rows in runs.values() for row in rows for key in row if _is_number(row[key]))
     metrics = [key for key in dict.fromkeys(numbers) if key not in ("step", "seconds", "lesson")][:MAX_PANELS]
     if not metrics:
-        return
+        return None
     columns = min(COLUMNS, len(metrics))
     lines = -(-len(metrics) // columns)
     with rc_context(_STYLE):
@@ -35,17 +35,23 @@ def plot_metrics(runs: Mapping[str, Rows], path: Path) -> None:
                 legend[name] = _draw(axes, rows, metric, f"C{number}")
         if len(runs) > 1:
             figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=2 * columns)
-        figure.savefig(path, dpi=90)
+        return _png(figure)
 
 
-def plot_scores(scores: Mapping[str, float], measure: str, path: Path) -> None:
-    """A bar for each name, the first at the top."""
+def plot_scores(scores: Mapping[str, float], measure: str) -> bytes:
+    """A PNG with a bar for each name, the first at the top."""
     with rc_context(_STYLE):
         figure = Figure((8, 1 + 0.35 * len(scores)), layout="constrained")
         axes = figure.add_subplot(xlabel=measure)
         axes.bar_label(axes.barh(list(scores), list(scores.values())), fmt="%.3g", padding=3)
         axes.invert_yaxis()
-        figure.savefig(path, dpi=90)
+        return _png(figure)
+
+
+def _png(figure: Figure) -> bytes:
+    picture = BytesIO()
+    figure.savefig(picture, format="png", dpi=90)
+    return picture.getvalue()
 
 
 def _draw(axes: Axes, rows: Rows, metric: str, colour: str) -> Any:

@@ -1,26 +1,20 @@
-"""The files that a long run keeps in its folder."""
+"""The rows that a long run keeps: as JSON Lines while it goes, and as CSV for spreadsheets."""
 
 import csv
-import glob
 import hashlib
 import io
-import secrets
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from agentd.base.errors import InputError
-from agentd.base.home import home
-from agentd.models.files import write_durably
+from agentd.base.text import plain
 
 T = TypeVar("T")
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t")
 
 
 class Journal(Generic[T]):
@@ -42,14 +36,14 @@ class Journal(Generic[T]):
         self.rows.append(row)
 
 
-def write_csv(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    """Columns in the order of first use. Text that a spreadsheet would run as a formula gets a quote."""
+def csv_text(rows: Iterable[Mapping[str, Any]]) -> bytes:
+    """Columns in the order of first use. Control characters are spelt out, and a formula gets a quote."""
     cells = [{_cell(key): _cell(value) for key, value in row.items()} for row in rows]
     text = io.StringIO()
     writer = csv.DictWriter(text, dict.fromkeys(key for row in cells for key in row))
     writer.writeheader()
     writer.writerows(cells)
-    write_durably(path, text.getvalue().encode())
+    return text.getvalue().encode()
 
 
 def plain_data(value: Any) -> Any:
@@ -61,37 +55,8 @@ def digest(value: Any) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:12]
 
 
-def new_folder(group: str, name: str) -> Path:
-    """A folder in AGENTD_HOME that nobody else has. `claim` makes it."""
-    return home() / group / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
-
-
-def unfinished_folder(group: str, name: str, is_unfinished: Callable[[Path], bool]) -> Path | None:
-    """The latest folder of this name, if its work was cut short and nobody is doing it now."""
-    folders = (home() / group).glob(f"{glob.escape(name)}-*/")
-    latest = max(folders, key=lambda folder: folder.stat().st_mtime, default=None)
-    if latest:
-        with suppress(InputError), claim(latest):
-            return latest if is_unfinished(latest) else None
-    return None
-
-
-@contextmanager
-def claim(folder: Path) -> Iterator[None]:
-    """Be the only process that writes in `folder`."""
-    lock = FileLock(folder / ".lock")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except Timeout as error:
-        raise InputError(f"{folder} is in use by another agentd command") from error
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be used as a folder for results: {error.strerror}") from error
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 def _cell(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+    if not isinstance(value, str):
+        return value
+    text = plain(value)
+    return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text

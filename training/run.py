@@ -7,7 +7,8 @@ candidate/     the model at the last pause or at the end
 metrics.*      a row per step
 """
 
-import shutil
+import os
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -17,14 +18,16 @@ import msgspec
 from threadpoolctl import threadpool_limits
 
 from agentd.base.errors import InputError
-from agentd.models.files import read_json, write_json
-from agentd.models.package import Package
+from agentd.base.files import numbered
+from agentd.models.package import MANIFEST, WEIGHTS, Package
 from agentd.models.store import Store
 from agentd.training.config import CURRENT, SCRATCH, JobConfig, without_folders
+from agentd.training.evaluation.trial import Entrant
+from agentd.training.folders import FolderKind
 from agentd.training.job import Context, Progress, Trainer, job_kind
-from agentd.training.records import Journal, plain_data, write_csv
+from agentd.training.records import Journal, csv_text, plain_data
 
-STATE = "job.json"
+METRICS = "metrics.jsonl"
 
 
 class RunState(msgspec.Struct, kw_only=True):
@@ -32,6 +35,8 @@ class RunState(msgspec.Struct, kw_only=True):
     config: JobConfig
     parent: str | None = None
     steps: int = 0
+    checkpoint: str | None = None
+    """Its folder: checkpoint-N, unless the user has something of that name."""
     seconds: float = 0.0
     lesson: int = 0
     ending: Literal["finished", "failed", "out of budget"] | None = None
@@ -47,43 +52,63 @@ class RunState(msgspec.Struct, kw_only=True):
         return min(1.0, max(by_time, by_steps))
 
 
+JOB_FOLDER = FolderKind(
+    state_file="job.json",
+    state=RunState,
+    journal=METRICS,
+    files=(
+        "metrics.csv",
+        "metrics.png",
+        "crash.txt",
+        *(f"{model}/{file}" for model in ("start", "candidate") for file in (MANIFEST, WEIGHTS)),
+    ),
+    subfolders=("checkpoint-*",),
+)
+
+
+def starting_point(config: JobConfig, store: Store) -> Entrant | None:
+    """The version that a new run of `config` starts from, if any."""
+    if config.start in (None, SCRATCH):
+        return None
+    model = job_kind(config.job).model
+    version = str(config.start).removeprefix(f"{model}@")
+    version = store.in_use(model).version if version == CURRENT else version
+    store.load(model, version)
+    return Entrant(version, store.read(model, version))
+
+
 class Run:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.state = read_json(folder / STATE, RunState, 1)
+        self.state = JOB_FOLDER.read(folder)
+        self.outputs = JOB_FOLDER.outputs(folder)
 
     @classmethod
-    def create(cls, folder: Path, config: JobConfig, store: Store) -> Self:
-        parent = None
-        if config.start not in (None, SCRATCH):
-            model = job_kind(config.job).model
-            version = str(config.start).removeprefix(f"{model}@")
-            parent = store.resolve(model, None if version == CURRENT else version)
-            store.load(model, parent)
-            store.read(model, parent).write(folder / "start")
-        folder.mkdir(parents=True, exist_ok=True)
-        write_json(folder / STATE, RunState(config=config, parent=parent))
+    def create(cls, folder: Path, config: JobConfig, start: Entrant | None) -> Self:
+        if start:
+            start.package.write(folder / "start", JOB_FOLDER.outputs(folder).write)
+        JOB_FOLDER.save(folder, RunState(config=config, parent=start.version if start else None))
         return cls(folder)
 
     def metrics(self) -> Journal[dict[str, Any]]:
         """Rows that came after the last checkpoint are dropped, since those steps will be taken again."""
-        return Journal(self.folder / "metrics.jsonl", dict[str, Any], keep=self.state.steps)
+        return Journal(self.folder / METRICS, dict[str, Any], keep=self.state.steps)
 
     def candidate(self) -> Package:
         return Package.read(self.folder / "candidate")
 
     def save_state(self) -> None:
-        write_json(self.folder / STATE, self.state)
+        JOB_FOLDER.save(self.folder, self.state)
 
     def drop_old_checkpoints(self) -> None:
         for older in set(self.folder.glob("checkpoint-*")) - {self._checkpoint_folder()}:
-            shutil.rmtree(older)
+            self.outputs.remove(older)
 
     def finish(self, outcome: dict[str, Any] | None) -> None:
         """Nothing is left to resume, so the checkpoint, which may be large, can go."""
         self.state.judged, self.state.outcome = True, outcome
         self.save_state()
-        shutil.rmtree(self._checkpoint_folder(), ignore_errors=True)
+        self.outputs.remove(self._checkpoint_folder())
 
     def train(
         self,
@@ -146,20 +171,25 @@ class Run:
             if due or pausing or state.ending:
                 saved = msgspec.structs.replace(state)
                 self._checkpoint(trainer)
-                write_csv(self.folder / "metrics.csv", metrics.rows)
+                self.outputs.write(self.folder / "metrics.csv", csv_text(metrics.rows))
             if pausing:
                 return
 
     def _checkpoint(self, trainer: Trainer) -> None:
-        folder = self._checkpoint_folder()
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        trainer.save(folder)
+        drafts = JOB_FOLDER.drafts(self.folder)
+        drafts.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=drafts) as scratch:
+            (draft := Path(scratch, "checkpoint")).mkdir()
+            trainer.save(draft)
+            names = numbered(self.folder / f"checkpoint-{self.state.steps}")
+            folder = next(name for name in names if not os.path.lexists(name))
+            self.outputs.move_in(draft, folder)
+        self.state.checkpoint = folder.name
         self.save_state()
         self.drop_old_checkpoints()
 
     def _checkpoint_folder(self) -> Path:
-        return self.folder / f"checkpoint-{self.state.steps}"
+        return self.folder / (self.state.checkpoint or f"checkpoint-{self.state.steps}")
 
     def _keep_candidate(self, model: str, trainer: Trainer) -> None:
         trained, state = trainer.result(), self.state
@@ -176,7 +206,7 @@ class Run:
                 "seconds": round(state.seconds, 1),
             },
         )
-        candidate.write(self.folder / "candidate")
+        candidate.write(self.folder / "candidate", self.outputs.write)
         state.candidate_steps = state.steps
         self.save_state()
 

@@ -8,12 +8,14 @@ import structlog
 
 from agentd.base.errors import AgentdError, InputError
 from agentd.models.store import Store
-from agentd.training.config import JobConfig
+from agentd.training.config import JobConfig, training_part
+from agentd.training.folders import latest_folder, new_folder
 from agentd.training.gate import BadCandidate, Judge, Outcome, publish_if_good
+from agentd.training.gate_matches import remove_episodes
 from agentd.training.job import Progress, job_kind
 from agentd.training.plots import plot_metrics
-from agentd.training.records import claim, digest, new_folder, unfinished_folder
-from agentd.training.run import STATE, Run, RunState
+from agentd.training.records import digest
+from agentd.training.run import JOB_FOLDER, Run, RunState, starting_point
 from agentd.training.workers import cores, open_workers
 
 log = structlog.get_logger()
@@ -21,9 +23,11 @@ log = structlog.get_logger()
 
 def folder_for(config: JobConfig, fresh: bool = False) -> Path:
     """The folder of the latest unfinished job that trains the same way, or else a new one."""
-    name = f"{config.job}-{digest(_training_part(config))[:6]}"
-    earlier = None if fresh else unfinished_folder("jobs", name, lambda folder: not Run(folder).state.judged)
-    return earlier or new_folder("jobs", name)
+    name = f"{config.job}-{digest(training_part(config))[:6]}"
+    latest = None if fresh else latest_folder("jobs", name)
+    if latest and (state := JOB_FOLDER.find(latest)) and not state.judged:
+        return latest
+    return new_folder("jobs", name)
 
 
 def train(
@@ -33,20 +37,23 @@ def train(
     pause: Callable[[RunState], bool] = lambda _: False,
     watch: Callable[[RunState, Progress], None] = lambda *_: None,
     gate_progress: Callable[[int, int], None] = lambda *_: None,
+    *,
+    fresh: bool = False,
+    force: bool = False,
 ) -> Outcome:
     """`watch` and `pause` follow each step. If `pause` says so, the job saves its state and raises."""
     store, threads = Store(), config.threads or cores()
     model = job_kind(config.job).model
-    judge = Judge(config.gate, model, store, plugins, gate_progress) if config.gate else None
-    with claim(folder):
-        run = open_run(folder, config, store)
+    judge = Judge(config.gate, model, store, plugins, gate_progress, force) if config.gate else None
+    with JOB_FOLDER.claim(folder, force) as outputs:
+        run = _open_run(folder, config, store, fresh)
         if run.state.outcome:
-            log.info("this job has already finished", folder=str(folder))
-            return msgspec.convert(run.state.outcome, Outcome)
+            return msgspec.convert(run.state.outcome, Outcome).retold(store)
         if run.state.steps:
             log.info("carrying on from a checkpoint", step=run.state.steps, folder=str(folder))
         run.train(threads, pause, watch)
-        plot_metrics({config.job: run.metrics().rows}, folder / "metrics.png")
+        if plot := plot_metrics({config.job: run.metrics().rows}):
+            outputs.write(folder / "metrics.png", plot)
         if not run.state.ending:
             raise AgentdError(f"stopped at step {run.state.steps}; run the same command to carry on")
         try:
@@ -59,21 +66,19 @@ def train(
     return outcome
 
 
-def open_run(folder: Path, config: JobConfig, store: Store) -> Run:
+def _open_run(folder: Path, config: JobConfig, store: Store, fresh: bool) -> Run:
     """The run in `folder`, which must train the same way, or a new one there."""
-    if not (folder / STATE).exists():
-        return Run.create(folder, config, store)
-    run = Run(folder)
-    if not run.state.steps:
-        return Run.create(folder, config, store)
-    earlier, now = _training_part(run.state.config), _training_part(config)
+    state = JOB_FOLDER.find(folder)
+    if fresh or not (state and state.steps):
+        start = starting_point(config, store)
+        remove_episodes(folder)
+        JOB_FOLDER.clear(folder)
+        return Run.create(folder, config, start)
+    earlier, now = training_part(state.config), training_part(config)
     if differences := [key for key in now if digest(earlier[key]) != digest(now[key])]:
-        raise InputError(f"{folder} holds a job that differs in {', '.join(differences)}; use another folder")
+        raise InputError(
+            f"{folder} holds a job that differs in {', '.join(differences)}; use another folder, or --fresh"
+        )
+    run = Run(folder)
     run.state.config = config
     return run
-
-
-def _training_part(config: JobConfig) -> dict[str, object]:
-    """What must not change while a job is under way."""
-    free = ("gate", "threads", "device", "checkpoint_s")
-    return {key: value for key, value in msgspec.to_builtins(config).items() if key not in free}

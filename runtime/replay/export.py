@@ -12,7 +12,7 @@ from agentd.runtime.replay import film
 from agentd.runtime.replay.reader import Log
 from agentd.runtime.replay.records import FRAME_EVERY, TICK_NS, TOPICS, with_topic
 from agentd.runtime.replay.sites import site_at
-from agentd.worlds.blueprints import save_schem
+from agentd.worlds.blueprints.files import schem_of
 
 Format: TypeAlias = Literal["gif", "mp4", "png", "jsonl", "schem"]
 
@@ -42,7 +42,7 @@ def export(log: Log, path: Path, kind: Format, first: int, last: int, speed: flo
         site = site_at(log, last)
         if not site.known:
             raise InputError(f"{log.path.name} has no building site at tick {last}")
-        save_schem(site.as_blueprint(), path)
+        path.write_bytes(schem_of(site.as_blueprint()))
     else:
         ticks = _ticks(first, last, speed)
         if kind == "gif" and len(ticks) > MAX_GIF_SECONDS * FPS:

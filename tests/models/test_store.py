@@ -44,6 +44,14 @@ def test_rollback_retraces_the_versions_that_were_current(tmp_path, monkeypatch)
     assert level("2") == 2
 
 
+def test_rollback_passes_over_versions_that_are_deleted_or_damaged():
+    store = Store()
+    folders = [store.path("dial", publish_dial(level)) for level in (1, 2, 3, 4)]
+    shutil.rmtree(folders[1])
+    truncate(folders[2])
+    assert (store.rollback("dial"), level()) == ("1", 1)
+
+
 def test_a_transposed_array_keeps_its_values():
     array = np.arange(6.0).reshape(2, 3).T
     assert (Package.of("dial", {"w": array}).tensors()["w"] == array).all()

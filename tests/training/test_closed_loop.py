@@ -35,7 +35,7 @@ def test_a_failing_daemon_succeeds_once_another_process_has_trained(tmp_path):
         client = processes.client()
         before = status_when(client, lambda status: status.result)
         gate = ("--set", "gate.seeds=0:3", "--set", "gate.set={task.inventory.log: 3, task.max_ticks: 200}")
-        job = agentd_json(*INVENTORY_ONLY, "--set", "episodes=150", *gate)
+        job = agentd_json(*INVENTORY_ONLY, "--set", "episodes=150", *gate, "--set", "gate.shipped=false")
         after = status_when(client, lambda status: status.result.status == "success")
     assert (before.result.status, before.models) == ("failure", {"survival": "1"})
     assert (job["published"], job["scores"]["gate"]["current"]) == ("2", 0)

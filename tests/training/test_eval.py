@@ -4,6 +4,7 @@ import json
 import psutil
 import pytest
 
+from agentd.models.store import Store
 from agentd.training.demos.reader import Demos
 from agentd.worlds.protocol import WorldError
 from agentd.worlds.survival import ITEMS
@@ -93,7 +94,7 @@ def test_without_any_world_that_answers_the_status_is_3():
     [
         (("--model", "dial@7"), "no version '7'"),
         (("--model", "dial"), "NAME@VERSION"),
-        (("--world", "nowhere"), "not an endpoint"),
+        (("--world", "no:where"), "not an endpoint"),
         (("--cluster", "nowhere"), "expected tcp://HOST:PORT"),
     ],
 )
@@ -108,6 +109,48 @@ def test_a_death_is_put_down_to_the_leaf_that_was_running(tmp_path):
     with served(RisingWorld()) as world:
         report = agentd_json("eval", "--tree", tree, "--seeds", "0:2", "--world", world)
     assert (report["failures"], report["causes"]) == ({"died": 2}, {"died, during Creep": 2})
+
+
+def test_a_reason_stays_text_in_the_table_and_in_the_csv_file(tmp_path):
+    name = "=1+1\x1b[2J\nforged"
+    (tmp_path / "tree.yaml").write_text(json.dumps({"name": name, "tree": {"name": name, "has": "dirt"}}))
+    with served(RisingWorld()) as world:
+        options = ("--seeds", 0, "--world", world, "--out", tmp_path / "out")
+        said = agentd("eval", "--tree", tmp_path / "tree.yaml", *options).stdout
+    assert (said.count(r"=1+1\x1b[2J\nforged"), "\x1b" in said, "\nforged" in said) == (2, False, False)
+    assert rows_of(tmp_path / "out")[0]["reason"].startswith(r"'=1+1\x1b[2J\nforged")
+
+
+class OwnedWorld(RisingWorld):
+    def reset(self, seed, task):
+        raise WorldError("conflict", "a daemon owns this world")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        (*EVAL, "--workers", 2, "--world", "{}"),
+        (
+            "train",
+            "dial",
+            *WITH_DIAL,
+            "--steps",
+            1,
+            "--threads",
+            1,
+            "--set",
+            "gate.set={{}}",
+            "--set",
+            "gate.world={}",
+        ),
+    ],
+    ids=["eval", "gate"],
+)
+def test_a_world_that_belongs_to_another_ends_the_command(arguments):
+    publish_dial(0.5)
+    with served(OwnedWorld()) as world:
+        said = agentd(*(str(each).format(world) for each in arguments), status=2).stderr
+    assert ("a daemon owns this world" in said, Store().versions("dial")) == (True, ["1"])
 
 
 def test_episodes_can_be_recorded_as_demonstrations(tmp_path):

@@ -9,7 +9,7 @@ from agentd.base.errors import InputError
 from agentd.runtime.events import Result
 from agentd.training.evaluation.summary import compare, paired_rates, summarise, wilson
 from agentd.training.evaluation.trial import parse_seeds
-from agentd.training.records import Journal, write_csv
+from agentd.training.records import Journal, csv_text
 
 
 def result(seed, reason="", ticks=100, **facts):
@@ -78,11 +78,18 @@ def test_a_row_cut_short_by_a_kill_is_dropped(tmp_path):
     assert Journal(path, dict).rows == [{"a": 1}, {"a": 2}]
 
 
-def test_text_in_a_csv_file_is_never_a_formula(tmp_path):
-    write_csv(tmp_path / "rows.csv", [{"reason": "=1+1", "ticks": -3}, {"@name": "a,\nb"}])
-    with (tmp_path / "rows.csv").open(newline="") as file:
-        assert list(csv.reader(file)) == [
-            ["reason", "ticks", "'@name"],
-            ["'=1+1", "-3", ""],
-            ["", "", "a,\nb"],
-        ]
+def test_text_in_a_csv_file_is_never_a_formula():
+    text = csv_text([{"reason": "=1+1", "ticks": -3}, {"@name": "a,\nb\x1b[2J"}]).decode()
+    assert list(csv.reader(text.splitlines())) == [
+        ["reason", "ticks", "'@name"],
+        ["'=1+1", "-3", ""],
+        ["", "", r"a,\nb\x1b[2J"],
+    ]
+
+
+@given(st.text())
+def test_any_text_is_one_harmless_cell(reason):
+    [_, line] = csv_text([{"reason": reason, "ticks": 1}]).decode().splitlines()
+    [[cell, _]] = csv.reader([line])
+    assert not cell.lstrip(" \t").startswith(("=", "+", "-", "@"))
+    assert "\x1b" not in cell

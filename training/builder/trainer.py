@@ -17,7 +17,7 @@ from agentd.training.builder.course import Course, Episode
 from agentd.training.builder.network import QNetwork
 from agentd.training.builder.replay import Replay, Steps
 from agentd.training.builder.settings import Settings
-from agentd.training.job import Context, Gate, JobKind, Progress, Trained
+from agentd.training.job import BUILDER_ALONE, Context, JobKind, Progress, Trained
 from agentd.worlds.building.kernels.learning import RUNNING
 
 _WORK_PER_ADVANCE = 15_000
@@ -182,7 +182,7 @@ JOB = JobKind(
     model="builder",
     settings=Settings,
     trainer=BuilderTrainer,
-    gate=Gate(tree="build_floor_plan.yaml", set={"policy": "dqn"}, measure="completeness", margin=0.005),
+    gate=BUILDER_ALONE,
     minutes=10,
     lessons=True,
 )

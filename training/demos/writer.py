@@ -1,15 +1,18 @@
 """Writes episodes played in any survival world as MineRL demonstrations."""
 
+import filecmp
 import json
-import shutil
+import os
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
 
+from agentd.base.files import numbered
 from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event, Ticked
 from agentd.training.demos import layout
 from agentd.worlds.protocol import Action, State
@@ -22,31 +25,39 @@ _DEFAULT_ENVIRONMENT = "MineRLObtainIronPickaxe-v0"
 def write_demo(
     root: Path, name: str, states: Sequence[State], actions: Sequence[Action], success: bool = True
 ) -> Path:
-    """Write N actions and the N + 1 states around them as one trajectory, replacing any of that name."""
+    """Write N actions and the N + 1 states around them as one trajectory, and give its folder.
+
+    Nothing is replaced: if another recording has that name, this one gets a number after it.
+    """
     if not actions or len(states) != len(actions) + 1:
         raise ValueError(f"{len(actions)} actions need one more state, not {len(states)}")
     environment = root / _ENVIRONMENTS.get(states[0].task.name, _DEFAULT_ENVIRONMENT)
     environment.mkdir(parents=True, exist_ok=True)
-    if not (root / "VERSION").exists():
-        (root / "VERSION").write_text(str(layout.DATA_VERSION))
-    folder = environment / f"v{layout.DATA_VERSION}_{name}"
+    with suppress(FileExistsError), (root / "VERSION").open("x") as file:
+        file.write(str(layout.DATA_VERSION))
     metadata = {
         "success": success,
         "duration_ms": len(actions) * 1000 // layout.TICKS_PER_S,
         "duration_steps": len(actions),
         "total_reward": sum(state.reward for state in states[1:]),
-        "stream_name": folder.name,
         "true_video_frame_count": len(states),
     }
     with tempfile.TemporaryDirectory(prefix=".", dir=root) as scratch:
-        draft = Path(scratch, folder.name)
+        draft = Path(scratch, "draft")
         draft.mkdir()
         np.savez_compressed(draft / layout.ARRAYS, **_arrays(states, actions))
         _write_video(draft / layout.VIDEO, states)
-        (draft / layout.METADATA).write_text(json.dumps(metadata))
-        shutil.rmtree(folder, ignore_errors=True)
-        draft.rename(folder)
+        names = numbered(environment / f"v{layout.DATA_VERSION}_{name}")
+        folder = next(each for each in names if not os.path.lexists(each) or _same_play(each, draft))
+        if not folder.exists():
+            (draft / layout.METADATA).write_text(json.dumps(metadata | {"stream_name": folder.name}))
+            draft.rename(folder)
     return folder
+
+
+def _same_play(one: Path, other: Path) -> bool:
+    same, _, _ = filecmp.cmpfiles(one, other, [layout.ARRAYS, layout.VIDEO], shallow=False)
+    return len(same) == 2 and (one / layout.METADATA).exists()
 
 
 class DemoRecorder:
@@ -56,6 +67,8 @@ class DemoRecorder:
         self._root = root
         self._prefix = prefix
         self._ticks: list[Ticked] = []
+        self.latest: Path | None = None
+        """The folder of the last recording."""
 
     def __call__(self, event: Event, /) -> None:
         match event:
@@ -67,7 +80,7 @@ class DemoRecorder:
                 states = [tick.state for tick in self._ticks]
                 actions = [tick.action or {} for tick in self._ticks[:-1]]
                 name = f"{self._prefix}_{result.seed}"
-                write_demo(self._root, name, states, actions, result.status == "success")
+                self.latest = write_demo(self._root, name, states, actions, result.status == "success")
 
 
 def _arrays(states: Sequence[State], actions: Sequence[Action]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from threadpoolctl import threadpool_limits
@@ -23,6 +23,9 @@ from agentd.trees.checks import spec_from_data
 from agentd.worlds.protocol import World
 from agentd.worlds.wire.client import RemoteWorld
 
+if TYPE_CHECKING:
+    from agentd.training.demos.writer import DemoRecorder
+
 _this_worker = threading.local()
 
 
@@ -37,7 +40,12 @@ class Kit:
     record: Path | None
 
 
-def play_episode(kit_id: str, kit: Kit | None, team: int, seed: int, endpoint: str | None) -> Result | None:
+class Played(Result, kw_only=True):
+    recording: str | None = None
+    """The folder of its demonstration."""
+
+
+def play_episode(kit_id: str, kit: Kit | None, team: int, seed: int, endpoint: str | None) -> Played | None:
     """None means that this worker has not seen the kit, which is too large to send with every episode.
 
     Raises `UnreachableError` if the world does not even say hello.
@@ -59,14 +67,14 @@ class _Player:
         # Episodes run side by side, and sums must not depend on how many threads share them.
         threadpool_limits(1)
 
-    def play(self, team: int, seed: int, endpoint: str | None) -> Result:
+    def play(self, team: int, seed: int, endpoint: str | None) -> Played:
         if endpoint is None:
             return self._play_in(self._simulator, team, seed)
         with closing(RemoteWorld(endpoint, self._kit.keys)) as world:
             world.hello()
             return self._play_in(world, team, seed)
 
-    def _play_in(self, world: World, team: int, seed: int) -> Result:
+    def _play_in(self, world: World, team: int, seed: int) -> Played:
         ending: dict[str, str] = {}
 
         def note_interrupted_leaf(event: Event) -> None:
@@ -74,9 +82,12 @@ class _Player:
                 halted = [node for node, status, _ in event.changes if status == "halted"]
                 ending.update({DURING: self._spec.nodes[max(halted)].name} if halted else {})
 
-        observers = [note_interrupted_leaf, *self._recorders(team)]
+        recorder = self._recorder(team)
+        observers: list[Observer] = [note_interrupted_leaf, *([recorder] if recorder else [])]
         result = play(self._spec, world, seed, self._teams[team], observers)
-        return msgspec.structs.replace(result, seed=seed, details=plain_data(result.details) | ending)
+        result = msgspec.structs.replace(result, seed=seed, details=plain_data(result.details) | ending)
+        recording = str(recorder.latest) if recorder and recorder.latest else None
+        return Played(**msgspec.structs.asdict(result), recording=recording)
 
     @cached_property
     def _simulator(self) -> World:
@@ -84,12 +95,12 @@ class _Player:
 
         return Simulator()
 
-    def _recorders(self, team: int) -> list[Observer]:
+    def _recorder(self, team: int) -> "DemoRecorder | None":
         if self._kit.record is None:
-            return []
+            return None
         from agentd.training.demos.writer import DemoRecorder
 
-        return [DemoRecorder(self._kit.record, f"team{team + 1}_seed" if team else "seed")]
+        return DemoRecorder(self._kit.record, f"team{team + 1}_seed" if team else "seed")
 
 
 def _load(entrant: Entrant) -> Loaded:

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import structlog
 
 from agentd.base.errors import AgentdError, UnreachableError
-from agentd.runtime.events import Result
-from agentd.training.evaluation.episodes import Kit, play_episode
+from agentd.training.evaluation.episodes import Kit, Played, play_episode
 from agentd.training.evaluation.trial import Trial
 from agentd.training.workers import Workers
 from agentd.worlds.protocol import WorldError
@@ -34,13 +33,13 @@ class Schedule:
         self._workers = workers
         self._waiting = deque(turns)
         self._idle: deque[str | None] = deque(trial.worlds) if trial.worlds else deque([None] * workers.size)
-        self._running: dict[Future[Result | None], tuple[Turn, str | None]] = {}
+        self._running: dict[Future[Played | None], tuple[Turn, str | None]] = {}
         self._attempts: Counter[Turn] = Counter()
         self._faults: dict[str | None, int] = {}
         """For each world that has answered, its faults since its last whole episode."""
         self._last_fault = ""
 
-    def results(self) -> Iterator[tuple[Turn, str | None, Result]]:
+    def results(self) -> Iterator[tuple[Turn, str | None, Played]]:
         """Each attempt with its world, in the order in which they end."""
         while self._running or (self._waiting and self._idle):
             while self._waiting and self._idle and len(self._running) < self._workers.size:
@@ -56,7 +55,7 @@ class Schedule:
         future = self._workers.executor.submit(play_episode, self._kit_id, kit, turn.team, turn.seed, world)
         self._running[future] = turn, world
 
-    def _collect(self, future: Future[Result | None], turn: Turn, world: str | None) -> Result | None:
+    def _collect(self, future: Future[Played | None], turn: Turn, world: str | None) -> Played | None:
         try:
             result = future.result()
         except (UnreachableError, WorldError) as error:

@@ -147,7 +147,7 @@ JOB = JobKind(
     model="survival",
     settings=Settings,
     trainer=SurvivalTrainer,
-    gate=Gate(tree="craft_pickaxe.yaml"),
+    gate=Gate(tree="craft_pickaxe.yaml", margin=None),
     minutes=30,
     sources=("demos", "world"),
 )

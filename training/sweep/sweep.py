@@ -8,6 +8,7 @@ ranking.csv, metrics.png, ranking.png
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -17,27 +18,26 @@ import msgspec
 import structlog
 
 from agentd.base.errors import InputError
-from agentd.models.files import read_json, write_json
+from agentd.base.files import Outputs
 from agentd.models.store import Store
+from agentd.training.config import JobConfig, training_part
 from agentd.training.evaluation.trial import Entrant
+from agentd.training.folders import FolderKind, latest_folder, new_folder
 from agentd.training.gate import Judge, Outcome, publish_if_good
+from agentd.training.gate_matches import remove_episodes
 from agentd.training.plots import plot_metrics, plot_scores
-from agentd.training.records import claim, digest, new_folder, unfinished_folder, write_csv
-from agentd.training.run import STATE, Run
+from agentd.training.records import csv_text, digest
+from agentd.training.run import JOB_FOLDER, Run, starting_point
 from agentd.training.sweep.configs import Field
 from agentd.training.sweep.rounds import Round, pack, train_round, train_round_elsewhere, unpack
 from agentd.training.sweep.standings import Standing, laggards, ranked
 from agentd.training.workers import Workers
-
-SWEEP_STATE = "sweep.json"
 
 log = structlog.get_logger()
 
 
 class SweepState(msgspec.Struct, kw_only=True):
     format: int = 1
-    configs: str
-    """A digest, so that a folder is only ever used for one sweep."""
     rounds: int = 0
     standings: list[Standing]
     finished: bool = False
@@ -45,15 +45,32 @@ class SweepState(msgspec.Struct, kw_only=True):
     """What became of the winner."""
 
 
+SWEEP_FOLDER = FolderKind(
+    state_file="sweep.json",
+    state=SweepState,
+    files=("ranking.csv", "ranking.png", "metrics.png"),
+    subfolders=("runs",),
+)
+
+
 def folder_for(field: Field, fresh: bool = False) -> Path:
     """The folder of the latest unfinished sweep of these configs, or else a new one."""
-    name = f"{field.name}-{digest(field.configs)[:6]}"
-    earlier = None if fresh else unfinished_folder("sweeps", name, lambda folder: not _read(folder).finished)
-    return earlier or new_folder("sweeps", name)
+    latest = None if fresh else latest_folder("sweeps", field.name, lambda folder: _holds(folder, field))
+    return latest if latest and not SWEEP_FOLDER.read(latest).finished else new_folder("sweeps", field.name)
 
 
-def _read(folder: Path) -> SweepState:
-    return read_json(folder / SWEEP_STATE, SweepState, 1)
+def _holds(folder: Path, field: Field) -> bool:
+    """Whether `folder` holds a sweep of configs that train as these do, and are ranked by the same play."""
+
+    def essence(config: JobConfig) -> str:
+        gate = config.gate or field.gate
+        return digest([training_part(config), gate.tree, gate.set, gate.world, gate.measure])
+
+    state = SWEEP_FOLDER.find(folder)
+    if not state or {one.config for one in state.standings} != {*field.configs, *field.invalid}:
+        return False
+    runs = ((JOB_FOLDER.find(folder / "runs" / name), config) for name, config in field.configs.items())
+    return all(essence(run.config) == essence(config) for run, config in runs if run)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,39 +87,59 @@ class Sweep:
     progress: Callable[[int, int, int], None] = lambda *_: None
     """Told the round, how many configs have trained in it, and how many there are."""
 
-    def run(self) -> SweepState:
+    def run(self, fresh: bool = False, force: bool = False) -> SweepState:
         store = Store()
-        judge = Judge(self.field.gate, self.field.model, store, self.plugins)
-        with claim(self.folder):
-            state = self._open(store)
+        judge = Judge(self.field.gate, self.field.model, store, self.plugins, force=force)
+        with SWEEP_FOLDER.claim(self.folder, force) as outputs, ExitStack() as claims:
+            state = self._open(fresh, force)
+            if state.finished:
+                state.outcome = state.outcome and state.outcome.retold(store)
+                return state
+            for standing in state.standings:
+                if standing.status == "training":
+                    claims.enter_context(JOB_FOLDER.claim(self._run_folder(standing.config), force))
+                    self._prepare(standing, store)
             while training := [standing for standing in state.standings if standing.status == "training"]:
                 state.rounds += 1
                 self._play_round(Round(state.rounds, self.shares, self.plugins), training, judge)
-                write_json(self.folder / SWEEP_STATE, state)
-            if not state.finished:
-                self._finish(state, judge, store)
+                SWEEP_FOLDER.save(self.folder, state)
+            self._finish(state, judge, store, outputs)
         return state
 
-    def _open(self, store: Store) -> SweepState:
-        configs = digest(self.field.configs)
-        if (self.folder / SWEEP_STATE).exists():
-            state = _read(self.folder)
-            if state.configs != configs:
-                raise InputError(f"{self.folder} holds a sweep of other configs; use another folder")
+    def _open(self, fresh: bool, force: bool) -> SweepState:
+        state = SWEEP_FOLDER.find(self.folder)
+        if state and not fresh:
+            if not _holds(self.folder, self.field):
+                raise InputError(
+                    f"{self.folder} holds a sweep of other configs; use another folder, or --fresh"
+                )
             log.info("carrying on", rounds_done=state.rounds, folder=str(self.folder))
             return state
-        standings = [
+        for folder in filter(Path.exists, map(self._run_folder, self.field.configs)):
+            with JOB_FOLDER.claim(
+                folder, force
+            ):  # Whatever is refused, is refused before anything is deleted.
+                pass
+        for standing in state.standings if state else ():
+            JOB_FOLDER.remove(self._run_folder(standing.config))
+        remove_episodes(self.folder)
+        SWEEP_FOLDER.clear(self.folder)
+        invalid = [
             Standing(config=name, status="invalid", reason=why) for name, why in self.field.invalid.items()
         ]
-        for name, config in self.field.configs.items():
-            try:
-                Run.create(self._run_folder(name), config, store)
-                standings.append(Standing(config=name))
-            except InputError as error:
-                standings.append(Standing(config=name, status="invalid", reason=str(error)))
-        state = SweepState(configs=configs, standings=standings)
-        write_json(self.folder / SWEEP_STATE, state)
+        state = SweepState(standings=[*invalid, *(Standing(config=name) for name in self.field.configs)])
+        SWEEP_FOLDER.save(self.folder, state)
         return state
+
+    def _prepare(self, standing: Standing, store: Store) -> None:
+        folder, config = self._run_folder(standing.config), self.field.configs[standing.config]
+        try:
+            if state := JOB_FOLDER.find(folder):
+                JOB_FOLDER.save(folder, msgspec.structs.replace(state, config=config))
+            else:
+                Run.create(folder, config, starting_point(config, store))
+        except InputError as error:
+            standing.status, standing.reason = "invalid", str(error)
 
     def _play_round(self, round_: Round, standings: list[Standing], judge: Judge) -> None:
         self.progress(round_.number, 0, len(standings))
@@ -156,21 +193,22 @@ class Sweep:
             Run(folder).drop_old_checkpoints()
         return cast(str | None, answer)
 
-    def _finish(self, state: SweepState, judge: Judge, store: Store) -> None:
+    def _finish(self, state: SweepState, judge: Judge, store: Store, outputs: Outputs) -> None:
         state.standings = ranked(state.standings)
         rows = ({"rank": rank, **msgspec.structs.asdict(one)} for rank, one in enumerate(state.standings, 1))
-        write_csv(self.folder / "ranking.csv", rows)
+        outputs.write(self.folder / "ranking.csv", csv_text(rows))
         folders = {one.config: self._run_folder(one.config) for one in state.standings}
-        runs = {name: Run(folder) for name, folder in folders.items() if (folder / STATE).exists()}
-        plot_metrics({name: run.metrics().rows for name, run in runs.items()}, self.folder / "metrics.png")
+        runs = {name: Run(folder) for name, folder in folders.items() if JOB_FOLDER.find(folder)}
+        if plot := plot_metrics({name: run.metrics().rows for name, run in runs.items()}):
+            outputs.write(self.folder / "metrics.png", plot)
         scores = {f"{one.config} ({one.status})": one.score or 0.0 for one in state.standings}
-        plot_scores(scores, f"mean {self.field.gate.measure}", self.folder / "ranking.png")
+        outputs.write(self.folder / "ranking.png", plot_scores(scores, f"mean {self.field.gate.measure}"))
         winner = state.standings[0]
         if self.publish and winner.status not in ("crashed", "invalid"):
             candidate = runs[winner.config].candidate()
             state.outcome = publish_if_good(candidate, judge, store, self.folder, self.workers)
         state.finished = True
-        write_json(self.folder / SWEEP_STATE, state)
+        SWEEP_FOLDER.save(self.folder, state)
 
     def _run_folder(self, config: str) -> Path:
         return self.folder.absolute() / "runs" / config

@@ -1,6 +1,7 @@
 """Opens a blueprint file, whose content tells its format, and saves one for WorldEdit."""
 
 import gzip
+import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -59,11 +60,18 @@ def _load(path: Path, palette: Sequence[str] | None) -> Blueprint:
 
 
 def save_schem(blueprint: Blueprint, path: Path | str) -> None:
-    """Write a Sponge version 2 schematic, the version that most programs read."""
+    try:
+        Path(path).write_bytes(schem_of(blueprint))
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it: {error.strerror}") from error
+
+
+def schem_of(blueprint: Blueprint) -> bytes:
+    """A Sponge version 2 schematic, the version that most programs read."""
     from nbtlib import ByteArray, Compound, File, Int, IntArray, List, Short
 
     if max(blueprint.size) > _LONGEST_SIDE:
-        raise InputError(f"{path}: a .schem file's sides end at {_LONGEST_SIDE:,} blocks")
+        raise InputError(f"a .schem file's sides end at {_LONGEST_SIDE:,} blocks")
     width, height, length = (Short.from_unsigned(side) for side in blueprint.size)
     names = [state if ":" in state else f"minecraft:{state}" for state in blueprint.palette]
     tags = {
@@ -78,11 +86,9 @@ def save_schem(blueprint: Blueprint, path: Path | str) -> None:
         "BlockData": ByteArray(np.frombuffer(_varints(blueprint), np.int8)),
         "BlockEntities": List[Compound](),
     }
-    try:
-        with Path(path).open("wb") as raw, gzip.GzipFile("", "wb", 6, raw, mtime=0) as file:
-            File(tags, root_name="Schematic").write(file)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror}") from error
+    nbt = io.BytesIO()
+    File(tags, root_name="Schematic").write(nbt)
+    return gzip.compress(nbt.getvalue(), 6, mtime=0)
 
 
 def _varints(blueprint: Blueprint) -> bytes:

@@ -1,0 +1,133 @@
+"""The folder of a job, an evaluation or a sweep: finding it, and taking it without harm to a user's files."""
+
+import fcntl
+import glob
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from agentd.base.errors import InputError
+from agentd.base.files import Outputs, has_content, read_json, refusal, write_json
+from agentd.base.home import home
+
+T = TypeVar("T")
+
+RECEIPTS = ".agentd-receipts"
+
+
+@dataclass(frozen=True, kw_only=True)
+class FolderKind(Generic[T]):
+    state_file: str
+    """If it reads as a `state`, the folder is of this kind, and it and the journal are ours."""
+    state: type[T]
+    journal: str | None = None
+    files: tuple[str, ...]
+    """The outputs whose names are fixed."""
+    subfolders: tuple[str, ...] = ()
+    """Patterns of names that a folder must be free of before it can become one of this kind."""
+
+    def read(self, folder: Path) -> T:
+        return read_json(folder / self.state_file, self.state, 1)
+
+    def save(self, folder: Path, state: T) -> None:
+        write_json(folder / self.state_file, state)
+
+    def find(self, folder: Path) -> T | None:
+        """The state, if the folder is of this kind."""
+        with suppress(InputError):
+            return self.read(folder)
+        return None
+
+    def outputs(self, folder: Path) -> Outputs:
+        return Outputs(folder, folder / RECEIPTS / Path(self.state_file).stem)
+
+    def drafts(self, folder: Path) -> Path:
+        """A place for unfinished work, which `claim` empties."""
+        return self.outputs(folder).receipts / "drafts"
+
+    @contextmanager
+    def claim(self, folder: Path, force: bool = False) -> Iterator[Outputs]:
+        """Be the only process that writes in `folder`. Refuses, touching nothing, if a file is in the way."""
+        with _locked(folder):
+            outputs, files = self.outputs(folder), [folder / name for name in self.files]
+            if self.find(folder) is None:
+                self._make_room(folder, force)
+            else:
+                self._ensure_receipts(folder)
+            outputs.check(files, force)
+            outputs.adopt(files if force else [])
+            shutil.rmtree(self.drafts(folder), ignore_errors=True)
+            yield outputs
+
+    def clear(self, folder: Path) -> None:
+        """Delete our own files from a claimed folder."""
+        outputs = self.outputs(folder)
+        (folder / self.state_file).unlink(missing_ok=True)
+        if self.journal:
+            (folder / self.journal).unlink(missing_ok=True)
+        for name in {*(Path(file).parts[0] for file in self.files), *self.subfolders}:
+            for path in folder.glob(name):
+                outputs.remove(path)
+
+    def remove(self, folder: Path) -> None:
+        """Delete a folder of this kind, but for the user's files in it."""
+        if self.find(folder) is not None and not folder.is_symlink():
+            self._ensure_receipts(folder)
+            self.clear(folder)
+            shutil.rmtree(self.outputs(folder).receipts)
+            with suppress(OSError):
+                (folder / RECEIPTS).rmdir()
+                folder.rmdir()
+
+    def _ensure_receipts(self, folder: Path) -> None:
+        """A folder may have been copied without them, or made before there were any."""
+        outputs = self.outputs(folder)
+        if not outputs.receipts.exists():
+            outputs.adopt(folder / name for name in self.files if not (folder / name).is_symlink())
+
+    def _make_room(self, folder: Path, force: bool) -> None:
+        own = [folder / name for name in (self.state_file, self.journal) if name]
+        taken = [*filter(has_content, own), *(path for each in self.subfolders for path in folder.glob(each))]
+        if taken and not force:
+            raise refusal(taken[0])
+        self.outputs(folder).check([*own, *(folder / name for name in self.files)], force)
+        for path in own:
+            path.unlink(missing_ok=True)
+
+
+def new_folder(group: str, name: str) -> Path:
+    """A folder in AGENTD_HOME that nobody else has. `claim` makes it."""
+    return home() / group / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
+
+
+def latest_folder(group: str, name: str, fits: Callable[[Path], bool] = lambda _: True) -> Path | None:
+    """The latest folder of this name that `fits`, unless a command is at work in it."""
+    folders = filter(fits, (home() / group).glob(f"{glob.escape(name)}-*/"))
+    if latest := max(folders, key=lambda folder: folder.stat().st_mtime, default=None):
+        with suppress(InputError), _locked(latest):
+            return latest
+    return None
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The lock is on the folder itself, so it needs no file there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        handle = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be used as a folder for results: {error.strerror}") from error
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{folder} is in use by another agentd command") from None
+        yield
+    finally:
+        os.close(handle)
