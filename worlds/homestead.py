@@ -1,29 +1,35 @@
 """The `homestead` task: the survival world, in which the agent may claim a plot and build on it.
 
 Two further verbs join the two. `scout` shows the blocks round the agent, and `claim` makes a box of the
-terrain a building site. The claim lasts until the next survival action.
+terrain a building site. The claim lasts until the next survival action. If it was given a name and was
+built on, the world goes on showing where it is.
 """
 
 import math
+from collections import Counter
+from dataclasses import dataclass, field
 from typing import Annotated
 
 import msgspec
 import numpy as np
 
 from agentd.worlds.building import verbs
+from agentd.worlds.building.claims import Claim
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.plot import Plot
 from agentd.worlds.building.site import Palette
 from agentd.worlds.protocol import Action, Capabilities, Observation, State, Task, WorldError
-from agentd.worlds.sim.blocks import AIR, BEDROCK, BLOCKS, ID, LAVA, PLACED_AS, SOLID, WATER, harvests
+from agentd.worlds.sim.blocks import AIR, BEDROCK, BLOCKS, ID, LAVA, PLACED_AS, SOLID, TORCH, WATER, harvests
 from agentd.worlds.sim.grid import HEIGHT, Cell
 from agentd.worlds.sim.survival_world import SurvivalWorld
 
 TASK = "homestead"
 MAX_TICKS = 18_000
+MAX_CLAIMS = 64
 
 _NAMES = [
-    block.name if block.solid or number in (WATER, LAVA) else "air" for number, block in enumerate(BLOCKS)
+    block.name if block.solid or number in (WATER, LAVA, TORCH) else "air"
+    for number, block in enumerate(BLOCKS)
 ]
 _Offset = Annotated[int, msgspec.Meta(ge=-verbs.MAX_PLOT_SIDE, le=0)]
 _Side = Annotated[int, msgspec.Meta(ge=1, le=2 * verbs.MAX_PLOT_SIDE)]
@@ -33,6 +39,15 @@ class _Box(msgspec.Struct):
     corner: tuple[_Offset, _Offset, _Offset]
     """Counted from the cell of the agent's feet."""
     size: tuple[_Side, _Side, _Side]
+    name: Annotated[str, msgspec.Meta(min_length=1, max_length=64)] | None = None
+
+
+@dataclass
+class _Land:
+    corner: Cell
+    size: Cell
+    placed: dict[Cell, str] = field(default_factory=dict)
+    """The items that the build verbs left there, by their cells in the terrain."""
 
 
 class HomesteadWorld:
@@ -40,7 +55,9 @@ class HomesteadWorld:
         self._survival = survival
         self._task = Task(TASK)
         self._plot: Plot | None = None
-        self._corner = (0, 0, 0)
+        self._land = _Land((0, 0, 0), (0, 0, 0))
+        """Where `_plot` is."""
+        self._claims: dict[str, _Land] = {}
         self._scouted: Observation = {}
 
     def hello(self) -> Capabilities:
@@ -48,15 +65,15 @@ class HomesteadWorld:
         return msgspec.structs.replace(
             survival,
             tasks=[TASK],
-            observations=[*survival.observations, *verbs.OBSERVATIONS],
-            actions=[*survival.actions, *verbs.ACTIONS, "corner", "size"],
+            observations=[*survival.observations, *verbs.OBSERVATIONS, "claims", "yaw"],
+            actions=[*survival.actions, *verbs.ACTIONS, "corner", "size", "name"],
             build_verbs=[*verbs.FURTHER_VERBS, "scout", "claim"],
         )
 
     def reset(self, seed: int, task: Task) -> State:
         survival = msgspec.structs.replace(task, name="survival", max_ticks=task.max_ticks or MAX_TICKS)
         self._task = msgspec.structs.replace(self._survival.reset(seed, survival).task, name=TASK)
-        self._plot, self._scouted = None, {}
+        self._plot, self._claims, self._scouted = None, {}, {}
         return self.observe()
 
     def observe(self) -> State:
@@ -76,6 +93,7 @@ class HomesteadWorld:
                 self._build(self._plot, action)
             state = self._survival.step({})
         self._scouted = scouted
+        self._claims = {name: land for name, land in self._claims.items() if land.placed or self._holds(land)}
         return self._with_site(state, whole=verb == "claim")
 
     def close(self) -> None:
@@ -86,7 +104,19 @@ class HomesteadWorld:
         if self._plot:
             # As on any building site, the inventory is not late.
             obs |= self._plot.view(whole) | {"inventory": self._survival.game.inventory.report()[0]}
+        if self._claims:
+            obs["claims"] = {name: self._shown(land) for name, land in self._claims.items()}
+            obs["yaw"] = float(self._survival.game.body["yaw"])
         return msgspec.structs.replace(state, task=self._task, obs=obs)
+
+    def _holds(self, land: _Land) -> bool:
+        return self._plot is not None and land is self._land
+
+    def _shown(self, land: _Land) -> Claim:
+        body = self._survival.game.body
+        corner = [at - math.floor(body[axis]) for axis, at in zip("xyz", land.corner, strict=True)]
+        placed = dict(Counter(land.placed.values()))
+        return Claim(corner=corner, size=list(land.size), held=self._holds(land), placed=placed)
 
     def _cut_out(self, box: _Box) -> tuple[Plot, Cell]:
         body = self._survival.game.body
@@ -103,29 +133,42 @@ class HomesteadWorld:
 
     def _claim(self, box: _Box) -> None:
         """Only a box in which the building rules hold: dry, on solid ground, with headroom above it."""
+        if box.name and box.name not in self._claims and len(self._claims) >= MAX_CLAIMS:
+            raise WorldError("bad_request", f"an episode keeps at most {MAX_CLAIMS} named claims")
         plot, (x, y, z) = self._cut_out(box)
         size_x, size_y, size_z = box.size
         around = self._blocks((x, y - 1, z), (size_x, size_y + 3, size_z))
         fits = SOLID[around[:, 0]].all() and not SOLID[around[:, -2:]].any() and y + size_y < HEIGHT
         clear = not np.isin(around[:, 1:], (WATER, LAVA, BEDROCK)).any()
         feet = plot.pose[:3]
-        standing = rules.inside(plot.grid, feet) and rules.floor_under(plot.grid, *feet) == feet[1]
+        on_site = rules.on_site(plot.grid, feet[0], feet[2]) and not rules.solid(plot.grid, *feet)
+        standing = on_site and rules.floor_under(plot.grid, *feet) == feet[1]
         self._plot = plot if fits and clear and standing else None
-        if self._plot:
-            self._corner = x, y, z
-            self._stand_at(plot.pose)
+        if not self._plot:
+            return
+        self._land = _Land((x, y, z), box.size)
+        if box.name:
+            earlier, terrain = self._claims.get(box.name, self._land), self._survival.game.terrain
+            if earlier.corner == (x, y, z):
+                self._land.placed = {
+                    cell: item for cell, item in earlier.placed.items() if terrain[cell] == _block_of(item)
+                }
+            self._claims[box.name] = self._land
+        self._stand_at(plot.pose)
 
     def _build(self, plot: Plot, action: Action) -> None:
         game = self._survival.game
         plot.stock = {item: count for item, count in game.inventory.counts.items() if item in ID}
         plot.act(action)
         for *cell, name in plot.changes:
-            x, y, z = np.add(self._corner, cell).tolist()
+            x, y, z = np.add(self._land.corner, cell).tolist()
             broken = BLOCKS[game.terrain[x, y, z]]
-            game.terrain[x, y, z] = ID[PLACED_AS.get(name, name)]
+            game.terrain[x, y, z] = _block_of(name)
+            self._land.placed.pop((x, y, z), None)
             game.stations.pop((x, y, z), None)
             if ID[name] != AIR:
                 game.inventory.take({name: 1})
+                self._land.placed[x, y, z] = name
             elif broken.drop and broken.chance == 1 and harvests(broken, game.inventory.held):
                 game.inventory.add(broken.drop)
         if rules.on_site(plot.grid, plot.pose[0], plot.pose[2]):
@@ -135,10 +178,14 @@ class HomesteadWorld:
 
     def _stand_at(self, pose: rules.Pose) -> None:
         body = self._survival.game.body
-        body["x"], body["y"], body["z"] = np.add(self._corner, pose[:3]) + (0.5, 0, 0.5)  # noqa: RUF005
+        body["x"], body["y"], body["z"] = np.add(self._land.corner, pose[:3]) + (0.5, 0, 0.5)  # noqa: RUF005
         body["yaw"] = (90 * pose[3] + 180) % 360 - 180
         body["vx"] = body["vz"] = body["fallen"] = 0
         body["vy"] = min(body["vy"], 0)
+
+
+def _block_of(item: str) -> int:
+    return ID[PLACED_AS.get(item, item)]
 
 
 def _box(action: Action) -> _Box:

@@ -22,13 +22,12 @@ MAX_GUARDED_BLOCKS = 4000
 
 def build(works: Works, guard: bool, epsilon: float, patience: int) -> Steps:
     project = works.project
-    project.builder = "dqn"
+    project.start_work("dqn")
     while not project.done:
         if (yield from _Run(project, works.footing, guard).play(epsilon, patience)) and not project.done:
             project.agent.results["missing"] = missing = project.shortfall()
-            raise Failed(
-                "short of materials" if missing else "what is left cannot be stacked from the ground"
-            )
+            why = "short of materials" if missing else "what is left cannot be stacked from the ground"
+            raise Failed(project.obstruction() or why)
 
 
 class _Run:

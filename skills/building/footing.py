@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from agentd.base.errors import InputError
 from agentd.skills.building.project import Project, lowest_first
-from agentd.skills.building.stacker import Stacker
+from agentd.skills.building.stacker import Stacker, first_overhang, grounded
 from agentd.worlds.building.kernels.rules import Grid
 from agentd.worlds.building.verbs import can_scaffold
 
@@ -19,11 +19,9 @@ class Footing:
         self._site, self._world = project.site, project.agent.world
         self.surprises = project.surprises
         grid, goal = project.site.grid, project.affordable(reclaim=False)
-        self.cells = _grounded((goal != 0) & ((grid == 0) | (grid == goal)))
-        beyond = ((goal != 0) & ~self.cells & (project.wanted != 0)).any(axis=(0, 2))
-        if beyond.any() and can_scaffold(self._world):
-            # Walls above the first overhang would only be in the way of the scaffolding.
-            top = max(int(beyond.argmax()), 1)
+        self.cells = grounded((goal != 0) & ((grid == 0) | (grid == goal)))
+        top = first_overhang((goal != 0) & ~self.cells & (project.wanted != 0))
+        if top is not None and can_scaffold(self._world):
             scaffolding_began = ((grid != 0) & (project.wanted == grid))[:, top:].any()
             self.cells[:, 0 if scaffolding_began else top :] = False
         self.goal: Grid = goal * self.cells
@@ -41,14 +39,10 @@ def check_stackable(wanted: NDArray[np.bool_], place_depth: int, origin: tuple[i
             cell = tuple((lowest_first(cells)[0] - origin).tolist())
             raise InputError(f"this world's four verbs cannot build the blueprint: the block at {cell} {why}")
 
-    refuse(wanted & ~_grounded(wanted), "has air beneath it, and blocks only stack from the ground up")
+    refuse(wanted & ~grounded(wanted), "has air beneath it, and blocks only stack from the ground up")
     tops = np.pad(wanted.sum(axis=1), 1, constant_values=-1)
     beside = np.max([tops[:-2, 1:-1], tops[2:, 1:-1], tops[1:-1, :-2], tops[1:-1, 2:]], axis=0)
     out_of_reach = np.arange(wanted.shape[1])[:, None] > beside[:, None]
     refuse(wanted & out_of_reach, "has no column beside it that is high enough to stand on")
     stacker = Stacker(wanted, np.zeros(wanted.shape, np.uint16), (0, 0, 0, 0), place_depth)
     refuse(wanted & ~stacker.cells, "was out of reach in every order that the planner tried")
-
-
-def _grounded(present: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    return np.logical_and.accumulate(present, axis=1)

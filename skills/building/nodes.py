@@ -9,10 +9,12 @@ import structlog
 from agentd.base.errors import InputError, suggest
 from agentd.skills.agent import Agent
 from agentd.skills.building.placement import Rotation, place
+from agentd.skills.building.siting import is_plot_for
 from agentd.skills.registry import Count, Failed, FromFile, Steps, condition, skill
 from agentd.worlds.blueprints import Blueprint, load_blueprint
 from agentd.worlds.blueprints.blueprint import AIR, block_state
 from agentd.worlds.blueprints.fit import MALMO, fit
+from agentd.worlds.building.claims import held_claim
 from agentd.worlds.building.verbs import can_scaffold
 from agentd.worlds.protocol import Capabilities, Positive, Task
 
@@ -28,7 +30,7 @@ log = structlog.get_logger()
 
 
 def _prepare(
-    world: Capabilities, task: Task, blueprint: Blueprint | None, scaffold: str, **layout: Any
+    world: Capabilities, task: Task, blueprint: Blueprint | None, scaffold: str, clear: bool, **layout: Any
 ) -> Task:
     scaffolding = fit(block_state(scaffold), world)
     if can_scaffold(world) and (scaffolding.place in (None, AIR) or scaffolding.falls):
@@ -66,20 +68,24 @@ def survey(
     substitute: dict[str, str] | None = None,
     skip: str | list[str] | None = None,
     scaffold: str = "dirt",
+    clear: bool = False,
 ) -> None:
     """Lay a blueprint out on the site for the building nodes. Without one, take the one that the task offers.
 
     `rotate` turns it clockwise, and `origin` is where its lowest corner then goes. `substitute` maps blocks
-    to others, and `skip` leaves blocks out; in both, `*` stands for anything.
+    to others, and `skip` leaves blocks out; in both, `*` stands for anything. Blocks that stand in the
+    blueprint's way stop the build, unless `clear` lets the builder remove them.
     """
     from agentd.skills.building.project import Project
 
-    if not agent.site.known:
+    if not agent.site.known or "pose" not in agent.obs:
         raise Failed("the world has shown no building site")
-    placement = place(blueprint or _offered(agent), agent.world, origin, rotate, substitute, skip)
+    blueprint = blueprint or _offered(agent)
+    placement = place(blueprint, agent.world, origin, rotate, substitute, skip)
     if any(part.stop > side for part, side in zip(placement.box, agent.site.grid.shape, strict=True)):
         raise Failed(f"the blueprint does not fit on a site of size {list(agent.site.grid.shape)}")
-    project = Project(agent, placement, block_state(scaffold))
+    own_plot = is_plot_for(held_claim(agent.obs), blueprint) and not rotate and not any(origin)
+    project = Project(agent, placement, block_state(scaffold), clear, own_plot)
     _works(agent).start(project)
     agent.explain(blueprint=project.blueprint().to_data())
 
@@ -111,7 +117,7 @@ def build_with_dqn(
 
 @skill(needs=NEEDS)
 def build_with_planner(agent: Agent, blocks: Positive | None = None) -> Steps:
-    """Build by search, with scaffolding where it is needed, and clear away what does not belong.
+    """Build by search, with scaffolding where it is needed, and take the scaffolding away again.
 
     With `blocks`, it succeeds after stacking that many, so that the DQN can carry on.
     """
@@ -122,7 +128,14 @@ def build_with_planner(agent: Agent, blocks: Positive | None = None) -> Steps:
 
 @skill(needs=(*NEEDS, "pitch"))
 def clear_site(agent: Agent) -> Steps:
-    """Take away what does not belong on the site, while all the materials are free to pillar up with."""
+    """Demolish whatever stands in the blueprint's way, whoever built it, and then do as `level_site` does."""
+    _works(agent).project.allow_clearing()
+    yield from level_site(agent)
+
+
+@skill(needs=(*NEEDS, "pitch"))
+def level_site(agent: Agent) -> Steps:
+    """Take away the terrain and scaffolding on the site, while the materials are free to pillar up with."""
     from agentd.skills.building import planner
 
     yield from planner.clear(_works(agent))

@@ -18,7 +18,7 @@ _MOST_STINTS = 100
 
 def build(works: Works, stint: int | None) -> Steps:
     project = works.project
-    project.builder = "planner"
+    project.start_work("planner")
     if (yield from _stack(works, stint)):
         return
     if not project.done and can_scaffold(project.agent.world):
@@ -29,7 +29,7 @@ def build(works: Works, stint: int | None) -> Steps:
 
 
 def clear(works: Works) -> Steps:
-    works.project.builder = "planner"
+    works.project.start_work("planner")
     works.forget_footing()
     yield from Sweep(works.project).clear()
 
@@ -58,6 +58,8 @@ def _why_unfinished(project: Project) -> str:
     project.agent.results["missing"] = missing = project.shortfall()
     if missing:
         return "short of materials: " + ", ".join(f"{count} {item}" for item, count in missing.items())
+    if obstruction := project.obstruction():
+        return obstruction
     grid, names = project.site.grid, project.site.palette.names
     cell = tuple(lowest_first((grid != project.target) & ((grid != 0) | (project.wanted != 0)))[0].tolist())
     job = f"remove the {names[grid[cell]]}" if grid[cell] else f"place the {names[project.target[cell]]}"

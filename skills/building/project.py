@@ -8,10 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentd.skills.agent import Agent
+from agentd.skills.building.ownership import Ledger, recognise_scaffolding
 from agentd.skills.building.placement import Placement
+from agentd.skills.building.stacker import Cells
 from agentd.skills.registry import Failed
 from agentd.worlds.blueprints.blueprint import Blueprint, material
 from agentd.worlds.blueprints.fit import fit
+from agentd.worlds.building.claims import FURNITURE, MADE
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.kernels.rules import NOWHERE, Cell, Grid
 from agentd.worlds.building.verbs import VERBS, can_scaffold
@@ -20,6 +23,7 @@ from agentd.worlds.protocol import Action
 Attempt: TypeAlias = Generator[Action, None, bool]
 """Actions that end in whether the site is then just as the rules foretold."""
 
+_REMOVED = "blocks_removed"
 _MAX_FLOPS = 25
 """Actions that fail to do as foretold, with no new best in between, before the build is given up."""
 
@@ -30,9 +34,12 @@ def lowest_first(cells: NDArray[np.bool_]) -> NDArray[np.intp]:
 
 
 class Project:
-    def __init__(self, agent: Agent, placement: Placement, scaffold: str) -> None:
+    def __init__(
+        self, agent: Agent, placement: Placement, scaffold: str, clear: bool, own_plot: bool
+    ) -> None:
+        """`own_plot` says that the site was claimed for this very placement, and so holds no other work."""
         self.agent, self.site = agent, agent.site
-        self.builder = "planner"
+        self._builder = "planner"
         """Who gets the credit for blocks placed now."""
         self.scaffold = fit(scaffold, agent.world).place or scaffold
         self._fits = placement.fits
@@ -42,17 +49,27 @@ class Project:
         self._entries = np.zeros_like(self.site.grid)
         self._entries[placement.box] = placement.cells * placement.placeable
         self.wanted = self.site.palette.renumber(self._entries, [each.seen for each in self._fits])
-        self.target = np.where(self._to_keep(placement, scaffold), self.site.grid, self.wanted)
-        """The blueprint, and what the builder found on the site and should leave there."""
+        self.theirs = np.zeros(self.wanted.shape, np.bool_)
+        """The blocks that the builder must leave where they are. It is replaced whenever they change."""
+        self.target = self.wanted
+        """The blueprint, with those blocks."""
+        self._box, self._may_clear, self._own_plot = placement.box, clear, own_plot
+        self._skipped, self._needed = self.theirs.copy(), self.theirs.copy()
+        self._skipped[self._box] = (placement.cells != 0) & ~placement.placeable
+        self._needed[self._box] = ~self._skipped[self._box]
         self._blocks = int(np.count_nonzero(self.wanted))
+        self._results = agent.results
+        self._ledger = Ledger(agent)
+        if self._ledger.is_new:
+            self._recognise_scaffolding()
         self._recount()
+        self._obstructed = self.obstruction()
         self._first_tick, self._first_right, self._best = agent.tick, self._right, self._right
         self.surprises = 0
         """Goes up whenever the site changes in a way that `perform` did not foretell."""
         self._flops = 0
         self._expected = NOWHERE
         caveats = placement.caveats()
-        self._results = agent.results
         self._results.update(placed_by_dqn=0, placed_by_planner=0, redone=0, missing={}, caveats=caveats)
         self._results["left_out"] = int(np.count_nonzero(placement.cells)) - self._blocks
         self._report()
@@ -61,13 +78,40 @@ class Project:
     def done(self) -> bool:
         return self._right == self._blocks and not self._wrong
 
+    def allow_clearing(self) -> None:
+        self._may_clear, self._obstructed = True, None
+        self._recount()
+        self._report()
+
+    def obstruction(self) -> str | None:
+        """Why the build cannot be finished without removing somebody's work, if that is so."""
+        cells = lowest_first(self._in_the_way())
+        if not len(cells):
+            return None
+        cell = tuple(cells[0].tolist())
+        first = f"the {self.site.palette.names[self.site.grid[cell]]} at {cell}"
+        blocks = f"{len(cells):,} standing blocks are" if len(cells) > 1 else "1 standing block is"
+        return (
+            f"{blocks} in the blueprint's way, starting with {first}; "
+            "build elsewhere, or have the way cleared with --set clear=true"
+        )
+
+    def start_work(self, builder: str) -> None:
+        """A site that was obstructed when it was surveyed is not touched."""
+        if self._obstructed:
+            self._obstructed = self.obstruction()
+        if self._obstructed:
+            raise Failed(self._obstructed)
+        self._builder = builder
+
     def blueprint(self) -> Blueprint:
-        return Blueprint.from_cells(self.target, self.site.palette.names)
+        return Blueprint.from_cells(
+            np.where(self._in_the_way(), self.wanted, self.target), self.site.palette.names
+        )
 
     def block_for(self, cell: Cell) -> str:
         """The name to send for the block that belongs in `cell`."""
-        entry = self._entries[cell]
-        return (self._fits[entry].place or "") if entry else self.site.palette.names[self.target[cell]]
+        return self._fits[self._entries[cell]].place or ""
 
     def stock(self) -> Mapping[str, int] | None:
         """The materials and scaffolding in hand, or None if they are unlimited."""
@@ -91,14 +135,23 @@ class Project:
     def perform(self, verb: int, pitch: int | None = None, block: str | None = None) -> Attempt:
         """`place` uses the blueprint's block unless told otherwise."""
         site = self.site
+        if "pose" not in self.agent.obs:
+            raise Failed("the agent has left the site")
         pose, cell, before = rules.apply(
             site.grid, site.pose, verb, pitch or 0, 1, self.agent.world.place_depth
         )
         if cell != NOWHERE:
             site.grid[cell] = before
+            if self.theirs[cell]:
+                raise Failed(
+                    f"it was about to break the {site.palette.names[before]} at {cell}, which must stay"
+                )
         action: Action = {"build": VERBS[verb]}
         if verb == rules.PLACE or block:
             action["block"] = block or self.block_for(cell)
+            if cell != NOWHERE and action["block"] != self.block_for(cell):
+                # Noted first, since the daemon may be killed before it hears the answer.
+                self._ledger.add(cell, fit(action["block"], self.agent.world).seen)
         if pitch is not None:
             action["pitch"] = pitch
         self._expected, surprises = cell, self.surprises
@@ -114,18 +167,22 @@ class Project:
     def follow(self) -> None:
         """Bring the figures up to date with a new observation."""
         site = self.site
-        if site.changed is None:
-            self._recount()
-            self.surprises += 1
+        surprised = site.changed is None
         # A cell may be listed twice, and then its first entry says what it held.
         for cell, before in {change[:3]: change[3] for change in reversed(site.changed or ())}.items():
             self._tally(cell, before, -1)
             self._tally(cell, int(site.grid[cell]), 1)
-            if cell != self._expected:
-                self.surprises += 1
-            elif self.wanted[cell]:
-                self._results[f"placed_by_{self.builder}"] += int(site.grid[cell] == self.wanted[cell])
-                self._results["redone"] += int(before == self.wanted[cell])
+            now, wanted = site.grid[cell], self.wanted[cell]
+            if cell != self._expected or (now not in (0, wanted) and not self._ledger.holds(cell)):
+                surprised = True
+            elif wanted and wanted in (now, before):
+                self._ledger.discard(cell)
+                self._results[f"placed_by_{self._builder}" if now == wanted else "redone"] += 1
+            elif not now and not self._ledger.discard(cell):
+                self.agent.notes[_REMOVED] = self.agent.notes.get(_REMOVED, 0) + 1
+        if surprised:
+            self._recount()
+            self.surprises += 1
         self._expected = NOWHERE
         if self._right > self._best:
             self._best, self._flops = self._right, 0
@@ -139,18 +196,31 @@ class Project:
         held = Counter(stock)
         if reclaim and can_scaffold(self.agent.world):
             held += self._count(grid[grid != self.target])
-        cells = lowest_first((grid != self.wanted) & (self.wanted != 0))
+        cells = lowest_first((grid != self.wanted) & (self.wanted != 0) & ~self.theirs)
         items = np.array([material(each.place or "") for each in self._fits])[self._entries[tuple(cells.T)]]
         return {item: cells[items == item][held[item] :] for item in np.unique(items).tolist()}
 
-    def _to_keep(self, placement: Placement, scaffold: str) -> NDArray[np.bool_]:
-        """What stands in a skipped cell, or clear of the blueprint's columns, unless it is scaffolding."""
-        keep = np.ones(self.wanted.shape, np.bool_)
-        along_x, _, along_z = placement.box
-        keep[along_x.start : along_x.stop + 1, :, along_z.start : along_z.stop + 1] = False
-        keep[placement.box] = (placement.cells != 0) & ~placement.placeable
-        keep[self.site.grid == self.site.palette.number(fit(scaffold, self.agent.world).seen)] = False
-        return keep
+    def _recognise_scaffolding(self) -> None:
+        """Without notes, go by the look of the site."""
+        grid, names, world = self.site.grid, self.site.palette.names, self.agent.world
+        loans = self._items if self.agent.task.inventory is not None else {material(self.scaffold)}
+        own = np.array([material(name) in loans for name in names])[grid] & self._strays & ~self._skipped
+        if not self._own_plot and own.any():
+            own &= can_scaffold(world)
+            own = recognise_scaffolding(grid, self.wanted, own, self._columns(1, 1), world.place_depth)
+        for x, y, z in np.argwhere(own).tolist():
+            self._ledger.add((x, y, z), names[grid[x, y, z]])
+
+    def _columns(self, before: int, beyond: int) -> Cells:
+        """The blueprint's columns, and so many rows on the two near and the two far sides."""
+        x, _, z = (slice(max(part.start - before, 0), part.stop + beyond) for part in self._box)
+        cells = np.zeros(self.wanted.shape, np.bool_)
+        cells[x, :, z] = True
+        return cells
+
+    @property
+    def _strays(self) -> Cells:
+        return np.asarray((self.site.grid != self.wanted) & (self.site.grid != 0))
 
     def _tally(self, cell: Cell, block: int, sign: int) -> None:
         if not block:
@@ -159,16 +229,33 @@ class Project:
         if block == self.wanted[cell]:
             self._right += sign
             self._approximate += sign * (self._fits[self._entries[cell]].why is not None)
-        elif block != self.target[cell]:
+        else:
             self._wrong += sign
 
     def _recount(self) -> None:
-        grid = self.site.grid
+        """Decide afresh what stays, and count everything."""
+        grid, strays = self.site.grid, self._strays
+        removable = self._ledger.among(strays)
+        if self._may_clear:
+            removable |= self._needed
+        if "claim" in self.agent.world.build_verbs:
+            terrain = ~np.isin(self.site.palette.names, MADE)[grid]
+            removable |= terrain & self._columns(0, 1) & ~self._skipped
+        theirs = strays & ~removable
+        target = np.where(theirs, grid, self.wanted)
+        if not (np.array_equal(theirs, self.theirs) and np.array_equal(target, self.target)):
+            self.theirs, self.target = theirs, target
         right = (grid == self.wanted) & (grid != 0)
         self._right = int(np.count_nonzero(right))
-        self._wrong = int(np.count_nonzero((grid != self.target) & (grid != 0)))
+        self._wrong = int(np.count_nonzero((strays & removable) | self._in_the_way()))
         self._approximate = int(np.array([bool(each.why) for each in self._fits])[self._entries[right]].sum())
         self._standing = self._count(grid[grid != 0])
+        self._results["left_standing"] = int(np.count_nonzero(theirs))
+
+    def _in_the_way(self) -> Cells:
+        """A table that the agent set up in a room of its own hut may stay there."""
+        furniture = np.isin(self.site.palette.names, FURNITURE)[self.site.grid] & (self.wanted == 0)
+        return np.asarray(self.theirs & self._needed & ~(furniture & self._own_plot))
 
     def _count(self, blocks: NDArray[np.uint16]) -> Counter[str]:
         counts: Counter[str] = Counter()
@@ -186,4 +273,5 @@ class Project:
             exact=right - self._approximate,
             approximate=self._approximate,
             wrong=self._wrong,
+            removed=self.agent.notes.get(_REMOVED, 0),
         )

@@ -1,15 +1,33 @@
 """Chooses where in the terrain to build."""
 
+import zlib
+from collections.abc import Iterable
 from itertools import product
 
 import numpy as np
 
 from agentd.skills.building.placement import Size
+from agentd.worlds.blueprints import Blueprint
+from agentd.worlds.building.claims import MADE, Claim
 from agentd.worlds.building.site import Site
 
 DEPTH, HEADROOM = 4, 14
 """How far below the feet a site's ground may lie, and how far above the blueprint it may be cleared."""
-_UNFIT = ("water", "lava", "bedrock")
+_UNFIT = ("water", "lava", "bedrock", *MADE)
+
+
+def plot_name(blueprint: Blueprint, plot: int) -> str:
+    """The name under which one of a blueprint's plots is claimed, and found again."""
+    return f"{_fingerprint(blueprint)}-{plot}"
+
+
+def is_plot_for(name: str | None, blueprint: Blueprint) -> bool:
+    return name is not None and name.startswith(f"{_fingerprint(blueprint)}-")
+
+
+def _fingerprint(blueprint: Blueprint) -> str:
+    digest = zlib.crc32(repr((blueprint.size, blueprint.palette)).encode())
+    return f"{zlib.crc32(blueprint.grid.astype('<u2').tobytes(), digest):08x}"
 
 
 def scouting_box(needed: Size) -> dict[str, list[int]]:
@@ -18,11 +36,19 @@ def scouting_box(needed: Size) -> dict[str, list[int]]:
     return {"corner": [1 - x, -DEPTH - 1, 1 - z], "size": [2 * x - 1, DEPTH + 1 + y + HEADROOM, 2 * z - 1]}
 
 
-def best_site(scouted: Site, needed: Size, most_digging: int) -> dict[str, list[int]] | None:
-    """The box with the fewest blocks to clear, of those on solid, dry ground with open air above."""
+def best_site(
+    scouted: Site, needed: Size, most_digging: int, taken: Iterable[Claim]
+) -> dict[str, list[int]] | None:
+    """The box with the fewest blocks to clear, of those on solid, dry ground with open air above.
+
+    It holds nothing that anybody made, and no part of a plot that is `taken`.
+    """
     unfit = np.isin(scouted.palette.names, _UNFIT)[scouted.grid]
-    solid = (scouted.grid != 0) & ~unfit
     feet = scouted.pose[:3]
+    for claim in taken:
+        low = np.add(feet, claim["corner"])
+        unfit[tuple(map(slice, np.maximum(low - (0, 1, 0), 0), np.maximum(low + claim["size"], 0)))] = True
+    solid = (scouted.grid != 0) & ~unfit
     best, least = None, most_digging + 1
     for x, z in product(range(needed[0]), range(needed[2])):
         columns = np.s_[x : x + needed[0], :, z : z + needed[2]]

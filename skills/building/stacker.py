@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import permutations, product
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 from agentd.skills.building.kernels import stacking
 from agentd.skills.building.kernels.stacking import ANY, MOVES, SAFE_DROP, Numbers, Verbs
 from agentd.worlds.building.kernels.rules import Grid, Pose
+
+Cells: TypeAlias = NDArray[np.bool_]
 
 _BLOCKS_REHEARSED = 150_000
 """The effort spent on finding an order, and again on shortening a plan, whatever the blueprint's size."""
@@ -21,6 +24,16 @@ class Plan:
     verbs: Verbs
     left: int
     """How many blocks it leaves out."""
+
+
+def grounded(present: Cells) -> Cells:
+    return np.logical_and.accumulate(present, axis=1)
+
+
+def first_overhang(unstackable: Cells) -> int | None:
+    """The layer from which scaffolding takes over. Walls above it would only be in its way."""
+    layers = unstackable.any(axis=(0, 2))
+    return max(int(layers.argmax()), 1) if layers.any() else None
 
 
 def by_layer(wanted: NDArray[np.bool_]) -> Numbers:

@@ -2,15 +2,25 @@
 
 Columns are finished in a fixed order that ends in an empty corner. The agent always works from columns
 that come later, where it may pillar up and dig as it likes, since their own turn will put them right. So
-it cannot be shut in, scaffolding cannot loop, and the grid alone says where a build has got to.
+it cannot be shut in, scaffolding cannot loop, and the grid alone says where a build has got to. It breaks
+finished work only where there is no other way, and other people's never.
 """
 
+from collections import Counter
 from collections.abc import Generator
 
 import numpy as np
 
 from agentd.skills.building.kernels import scaffolding
-from agentd.skills.building.kernels.scaffolding import DESCEND, NO_PITCH, TUNNEL, Yard
+from agentd.skills.building.kernels.scaffolding import (
+    BREAK_FROM_ANYWHERE,
+    DESCEND,
+    NO_PITCH,
+    REDO,
+    STRICT,
+    TUNNEL,
+    Yard,
+)
 from agentd.skills.building.project import Attempt, Project
 from agentd.skills.registry import Steps
 from agentd.worlds.blueprints.blueprint import material
@@ -19,8 +29,6 @@ from agentd.worlds.building.kernels.rules import Cell, Pose
 from agentd.worlds.building.verbs import AHEAD
 from agentd.worlds.protocol import Action
 
-_LANE = 3
-"""So many columns in a line are built together, from one pillar at their end."""
 _UNLIMITED = 2**30
 _MAX_TRIES = 40
 """At one cell, before it is left for the next pass."""
@@ -31,8 +39,7 @@ class Sweep:
         self._project, self._site = project, project.site
         size_x, size_y, size_z = project.target.shape
         x, z = np.indices((size_x, size_z)).reshape(2, -1)
-        band = -((size_z - 2 - z) // _LANE)  # The far row is a band of its own.
-        lane = band * size_x + np.where(band % 2, x, size_x - 1 - x)
+        lane = scaffolding.lanes_of(size_x, size_z).ravel()
         order = np.lexsort((z, lane))
         self._columns = np.stack([x, z], axis=1)[order].astype(np.int32)
         self._lane_ends = np.searchsorted(lane[order], lane[order], side="right")
@@ -40,7 +47,9 @@ class Sweep:
         self._seen = np.zeros((size_x, size_y + 1, size_z, 4), np.bool_)
         self._goal = project.target
         self._rank = 0
-        self._gave_up = False
+        self._licence = STRICT
+        self._tries: Counter[Cell] = Counter()
+        self._gave_up = self._clearing = False
 
     def run(self) -> Steps:
         """Pass over the site until it is as good as the materials allow."""
@@ -51,35 +60,52 @@ class Sweep:
             if not errors or (self._gave_up and fewest is not None and errors >= fewest):
                 return
             fewest, self._gave_up = errors, False
-            yield from self._pass()
+            if not (yield from self._pass()):
+                fewest = None
 
     def clear(self) -> Steps:
-        """Take away what does not belong, and build nothing."""
-        self._goal = self._project.target * (self._project.target == self._site.grid)
-        yield from self._pass()
+        """Take away what may go, and build nothing."""
+        self._clearing = True
+        while True:
+            self._goal = self._project.target * (self._project.target == self._site.grid)
+            if (yield from self._pass()):
+                return
 
     @property
     def _yard(self) -> Yard:
-        return Yard(self._site.grid, self._goal, self._ranks, self._seen)
+        return Yard(self._site.grid, self._goal, self._project.theirs, self._licence, self._ranks, self._seen)
 
-    def _pass(self) -> Steps:
-        last = len(self._columns) - 1
-        self._rank, crowded_lane = 0, -1
-        tries: dict[Cell, int] = {}
+    def _pass(self) -> Generator[Action, None, bool]:
+        """False if it was cut short because somebody else's blocks came or went."""
+        last, theirs = len(self._columns) - 1, self._project.theirs
+        self._rank, crowded_lane, tidy_lane = 0, -1, -1
+        self._tries.clear()
         while (rank := scaffolding.first_unfinished(self._yard, self._columns, self._rank)) <= last:
+            if self._project.theirs is not theirs:
+                return False
             self._rank = rank
-            end = int(self._lane_ends[rank])
+            end = lane_end = int(self._lane_ends[rank])
             if end == crowded_lane or end > last:
                 end = rank + 1
-            free = min(end, last)
-            cell, verb, in_sight = scaffolding.next_job(self._yard, self._columns[rank:end], free)
-            tries[cell] = tries.get(cell, 0) + 1
-            if in_sight and tries[cell] <= _MAX_TRIES and (yield from self._work_on(cell, verb, free)):
+            columns, free = self._columns[rank:end], min(end, last)
+            if lane_end != tidy_lane:
+                cell = scaffolding.soon_hidden(self._yard, columns, free)
+                if cell == rules.NOWHERE or not (yield from self._work_on(cell, rules.BREAK, free)):
+                    tidy_lane = lane_end
                 continue
-            if end > rank + 1:
+            cell, verb, in_sight = scaffolding.next_job(self._yard, columns, free)
+            if verb == rules.BREAK and self._licence == BREAK_FROM_ANYWHERE:
+                free = rank
+            if in_sight and (yield from self._work_on(cell, verb, free)):
+                self._licence = STRICT
+            elif end > rank + 1:
                 crowded_lane = end
+            elif self._licence < REDO:
+                self._licence += 1
             else:
+                self._licence = STRICT
                 self._give_up(cell, verb)
+        return self._project.theirs is theirs
 
     def _give_up(self, cell: Cell, verb: int) -> None:
         x, y, z = cell
@@ -93,6 +119,9 @@ class Sweep:
     def _work_on(self, cell: Cell, verb: int, free: int) -> Generator[Action, None, bool]:
         """False if there is no way to do it. True does not promise that it is done."""
         site, project = self._site, self._project
+        self._tries[cell] += 1
+        if self._tries[cell] > _MAX_TRIES:
+            return False
         block = project.block_for(cell) if verb == rules.USE and self._goal[cell] else None
         stock = project.stock()
         spare = _UNLIMITED if stock is None else sum(stock.values()) - (verb == rules.USE)
@@ -131,7 +160,7 @@ class Sweep:
 
     def _aim(self, cell: Cell, verb: int, block: str | None = None) -> Attempt:
         pitch = scaffolding.pitch_for(self._site.grid, self._site.pose, cell, verb)
-        if pitch == NO_PITCH or (verb == rules.USE and block is None):
+        if pitch == NO_PITCH or self._project.theirs[cell] or (verb == rules.USE and block is None):
             return False
         return (yield from self._perform(verb, pitch, block))
 
@@ -140,6 +169,9 @@ class Sweep:
         changed = self._site.changed
         ranks = [0] if changed is None else [int(self._ranks[x, z]) for x, _, z, _ in changed]
         self._rank = min([self._rank, *ranks])
+        for x, y, z, _ in (changed or ()) if self._clearing else ():
+            if self._site.grid[x, y, z] == self._project.wanted[x, y, z] != 0:
+                self._goal[x, y, z] = self._site.grid[x, y, z]  # A loan that lands in its place stays.
         return foretold
 
     def _spare_block(self, reserved: str | None = None) -> str | None:

@@ -8,6 +8,7 @@ from agentd.skills.registry import Failed
 
 class Works:
     def __init__(self, agent: Agent) -> None:
+        self._agent = agent
         self._project: Project | None = None
         self._footing: Footing | None = None
         agent.follow(self._follow)
@@ -31,7 +32,8 @@ class Works:
         self._footing = None
 
     def _follow(self) -> None:
-        if self._project and self._project.target.shape == self._project.site.grid.shape:
-            self._project.follow()
-        else:
+        # Both verbs show another piece of terrain, of whatever size.
+        if self._agent.last_action.get("build") in ("scout", "claim"):
             self._project = None
+        if self._project:
+            self._project.follow()

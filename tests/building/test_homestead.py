@@ -1,5 +1,6 @@
 """Building in the survival world."""
 
+import numpy as np
 import pytest
 
 from agentd.base.errors import InputError
@@ -7,10 +8,12 @@ from agentd.models.provider import Models
 from agentd.runtime.events import Ticked
 from agentd.runtime.loop import play
 from agentd.trees.loader import load_tree
+from agentd.worlds.building.claims import covers
 from agentd.worlds.homestead import HomesteadWorld
 from agentd.worlds.protocol import Task
 from agentd.worlds.sim.blocks import ID
 from agentd.worlds.sim.survival_world import SurvivalWorld
+from support.building import Shift, tree
 
 BUILD_ONLY = """
 task: {name: homestead, inventory: {planks: 55}}
@@ -75,3 +78,120 @@ def test_a_blueprint_of_blocks_that_cannot_be_gathered_is_refused(survival):
     spec = load_tree("gather_and_build.yaml", {"blueprint": "house.yaml"})
     with pytest.raises(InputError, match="nether_bricks, which is not a survival item"):
         play(spec, HomesteadWorld(survival), 0, Models())
+
+
+def begun(survival, blocks, seed=2, **params):
+    """A hut with this many blocks laid, from logs that are just enough."""
+    spec = tree("gather_and_build.yaml", **{"task_inventory": {"log": 14}} | params)
+    shift = Shift(spec, HomesteadWorld(survival), seed)
+    shift.play(lambda agent: agent.results.get("exact", 0) >= blocks)
+    return shift, spec
+
+
+def run(shift, tmp_path, text):
+    (tmp_path / "job.yaml").write_text(f"task: {{name: homestead}}\ntree: {text}")
+    shift.interrupt("reload", load_tree(tmp_path / "job.yaml"))
+    return shift.play()
+
+
+def plots(shift):
+    return [claim["placed"] for claim in shift.episode.agent.obs["claims"].values()]
+
+
+@pytest.mark.parametrize("way", Shift.WAYS)
+@pytest.mark.parametrize("seed", [0, 1])
+def test_started_again_every_few_ticks_it_builds_one_hut_and_gathers_no_more(survival, seed, way):
+    shift, spec = begun(survival, 0, seed)
+    while not shift.play_to(shift.episode.state.tick + (17 if "pose" in shift.episode.state.obs else 1)):
+        assert not shift.episode.agent.last_action.get("attack")
+        shift.interrupt(way, spec)
+    shift.interrupt(way, spec)
+    ticks, result = shift.episode.state.tick, shift.play()
+    assert (result.status, result.ticks, result.inventory["planks"]) == ("success", ticks, 1)
+    assert (planks_in(survival), plots(shift)) == (55, [{"planks": 55}]) and ticks < 500
+
+
+@pytest.mark.parametrize("way", Shift.WAYS)
+def test_with_most_of_the_hut_laid_it_finishes_that_hut(survival, way):
+    shift, spec = begun(survival, 45)
+    laid, tick = survival.game.terrain.grid == ID["planks"], shift.episode.state.tick
+    shift.interrupt(way, spec)
+    result = shift.play()
+    assert (result.status, result.details["redone"], planks_in(survival)) == ("success", 0, 55)
+    assert (survival.game.terrain.grid[laid] == ID["planks"]).all() and result.ticks < tick + 100
+
+
+def test_the_last_change_is_counted_once_after_the_agent_leaves_the_site(survival, tmp_path):
+    shift, _ = begun(survival, 30)
+    shift.play(lambda agent: agent.last_action["build"] == "break")
+    wrong = shift.episode.agent.results["wrong"]
+    result = run(shift, tmp_path, "{act: {sneak: 1, ticks: 80}}")
+    assert (result.status, result.details["wrong"]) == ("success", wrong)
+
+
+@pytest.mark.parametrize("way", ["reload", "restart without notes"])
+def test_after_another_job_it_goes_back_to_the_hut_with_the_wood_that_is_lacking(survival, tmp_path, way):
+    shift, spec = begun(survival, 20)
+    run(shift, tmp_path, "[{craft: {stick: 4}}, {move_on: 100}]")
+    shift.interrupt(way, spec)
+    assert not shift.play(lambda agent: agent.count("log"))
+    assert not any(covers(claim, free_rows=True) for claim in shift.episode.agent.obs["claims"].values())
+    result = shift.play()
+    assert (result.status, planks_in(survival), plots(shift)) == ("success", 55, [{"planks": 55}])
+    assert result.inventory.get("log", 0) <= 2
+
+
+def test_short_of_planks_inside_the_hut_it_walks_out_and_breaks_none(survival):
+    shift, spec = begun(survival, 30)
+    shift.play(lambda agent: agent.site.pose[1] == 0 and all(0 < at < 4 for at in agent.site.pose[::2]))
+    survival.game.inventory.take({"planks": 2})
+    shift.play_to(shift.episode.state.tick + 1)
+    shift.interrupt("reload", spec)
+    laid = planks_in(survival)
+    shift.play(lambda agent: agent.count("log"))
+    assert planks_in(survival) == laid
+    assert (shift.play().status, planks_in(survival)) == ("success", 55)
+
+
+def test_a_blow_towards_the_hut_is_not_clear_of_it(survival, tmp_path):
+    shift, _ = begun(survival, 56)
+    verdicts = [
+        run(shift, tmp_path, "[{act: {attack: 1, camera: [0, 90]}}, clear_of_builds]").status
+        for _ in range(4)
+    ]
+    assert set(verdicts) == {"success", "failure"}
+
+
+def test_a_table_in_the_room_stays_and_one_in_a_wall_stops_the_build_unless_it_may_be_cleared(survival):
+    shift, spec = begun(survival, 1)
+    state = shift.world.observe()
+    corner = np.floor(state.debug["position"]).astype(int) - state.obs["pose"][:3]
+    for cell in (2, 0, 2), (2, 2, 2):
+        survival.game.terrain[tuple((corner + cell).tolist())] = ID["crafting_table"]
+    shift.world.step({"sneak": 1})
+    shift.interrupt("restart", spec)
+    assert (
+        "1 standing block is in the blueprint's way, starting with the crafting_table" in shift.play().reason
+    )
+    assert planks_in(survival) == 1
+    shift.interrupt("reload", tree("gather_and_build.yaml", clear=True))
+    assert (shift.play().status, planks_in(survival)) == ("success", 55)
+
+
+@pytest.mark.parametrize("other", ["plot", "blueprint"])
+def test_a_further_building_gets_a_site_of_its_own(survival, tmp_path, other):
+    shift, _ = begun(survival, 56, task_inventory={"planks": 110})
+    first = survival.game.terrain.grid == ID["planks"]
+    (tmp_path / "wall.yaml").write_text("legend: {P: oak_planks}\nlayers: [[PPPP, PPPP]]")
+    params, blocks = ({"plot": 2}, 55) if other == "plot" else ({"blueprint": str(tmp_path / "wall.yaml")}, 8)
+    shift.interrupt("restart without notes", tree("gather_and_build.yaml", **params))
+    assert (shift.play().status, plots(shift)) == ("success", [{"planks": 55}, {"planks": blocks}])
+    assert (survival.game.terrain.grid[first] == ID["planks"]).all()
+
+
+@pytest.mark.parametrize("made", ["furnace", "torch"])
+def test_no_site_is_claimed_that_holds_what_somebody_made(survival, tmp_path, made):
+    shift, _ = begun(survival, 0)
+    x, y, z = np.floor(shift.world.observe().debug["position"]).astype(int).tolist()
+    survival.game.terrain[x, y + 2, z] = ID[made]
+    assert "no dry ground here" in run(shift, tmp_path, "{claim_site: hut.yaml}").reason

@@ -8,6 +8,7 @@ params:
   substitute: {}       # {oak_stairs: oak_planks, "*_wool": white_wool}
   skip: []             # [water, "*_door"]
   scaffold: dirt
+  clear: false         # demolish what stands in the blueprint's way
 task: {name: build}
 tree:
   - survey:
@@ -17,5 +18,6 @@ tree:
       substitute: $substitute
       skip: $skip
       scaffold: $scaffold
+      clear: $clear
   - subtree: construct.yaml
     with: {policy: $policy}

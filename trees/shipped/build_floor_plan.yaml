@@ -5,12 +5,13 @@ params:
   size: [16, 8, 16]
   layers: [2, 4]  # each plan has one of these heights
   materials: 1
+  clear: false    # demolish what stands in the plan's way
 task:
   name: build
   size: $size
   options:
     floor_plan: {layers: $layers, materials: $materials}
 tree:
-  - survey
+  - survey: {clear: $clear}
   - subtree: construct.yaml
     with: {policy: $policy}

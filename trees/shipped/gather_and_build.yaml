@@ -9,27 +9,40 @@ task:
 params:
   blueprint: hut.yaml
   policy: auto
+  plot: 1       # another number asks for another hut
+  clear: false  # demolish what has been put in the way of a hut that was begun
 
 tree:
-  - name: Gather wood
-    until: {enough_to_build: $blueprint}
-    retry: forever
-    subtree: get_a_log.yaml
-  - name: Make planks
-    retry: 3
-    craft_blocks: $blueprint
-  - name: Find a site
-    retry: forever
+  # Started again, it gathers only what the hut still lacks, and goes back to its plot.
+  - name: Get ready
+    until: {ready_to_build: {blueprint: $blueprint, plot: $plot}}
     sequence:
-      - {leave_water: , if: in_water, optional: true}
-      - {get_free: , if: stuck, optional: true}
-      - selector:
-          - claim_site: $blueprint
-          - [move_on, {claim_site: $blueprint}]
+      - name: Gather wood
+        until: {enough_to_build: {blueprint: $blueprint, plot: $plot}}
+        retry: forever
+        selector:
+          - {subtree: get_a_log.yaml, while: clear_of_builds}
+          - leave_build
+      - name: Make planks
+        retry: 3
+        craft_blocks: {blueprint: $blueprint, plot: $plot}
+      - name: Find a site
+        retry: forever
+        sequence:
+          - {leave_water: , if: in_water, optional: true}
+          - if: stuck
+            optional: true
+            selector:
+              - {get_free: , while: clear_of_builds}
+              - leave_build
+          - selector:
+              - claim_site: {blueprint: $blueprint, plot: $plot}
+              - [move_on, {claim_site: {blueprint: $blueprint, plot: $plot}}]
   - survey:
       blueprint: $blueprint
       substitute: {"*_planks": planks}
+      clear: $clear
   - name: Level it
-    clear_site:
+    level_site:
   - subtree: construct.yaml
     with: {policy: $policy}

@@ -40,6 +40,7 @@ class Site:
 
     def update(self, obs: Observation) -> None:
         if "pose" not in obs:
+            self.changed = []
             return
         x, y, z, facing = map(int, obs["pose"])
         self.pose = x, y, z, facing

@@ -28,10 +28,15 @@ _MOVES = (
     DESCEND,
 )
 
+STRICT, BREAK_FROM_ANYWHERE, REDO = range(3)
+"""What a search may do. Only the last breaks blocks that are in their right places, to be laid again."""
+LANE = 3
+"""So many columns in a line are built together, from one pillar at their end."""
+
 # Costs, in actions, with the work that a move leaves for later.
 _PILLAR = 3
 _LEAVING_A_PILLAR = 4
-_BREAKING_GOOD_WORK = 8
+_BREAKING_GOOD_WORK = 30
 _HARD_FALL = 40
 _TRESPASS = 30
 _BARRED = 2**20
@@ -59,9 +64,19 @@ _PITCHES = _steady_pitches()
 class Yard(NamedTuple):
     grid: Grid
     goal: Grid
+    theirs: NDArray[np.bool_]
+    """Blocks that are never broken."""
+    licence: int
     ranks: Numbers
     seen: NDArray[np.bool_]
     """Working space, one flag for each pose."""
+
+
+def lanes_of(size_x: int, size_z: int) -> NDArray[np.intp]:
+    """For each column, a number that gives its lane's turn. The lanes snake to and fro towards +z."""
+    x, z = np.indices((size_x, size_z))
+    band = -((size_z - 2 - z) // LANE)  # The far row is a band of its own.
+    return np.asarray(band * size_x + np.where(band % 2, x, size_x - 1 - x))
 
 
 @kernel
@@ -101,6 +116,26 @@ def next_job(yard: Yard, columns: Numbers, free: int) -> tuple[Cell, int, bool]:
 
 
 @kernel
+def soon_hidden(yard: Yard, columns: Numbers, free: int) -> Cell:
+    """The highest block in these columns that must go, and would be out of sight once they are built."""
+    grid, goal = yard.grid, yard.goal
+    before = [grid[x, :, z].copy() for x, z in columns]
+    for x, z in columns:
+        grid[x, :, z] = goal[x, :, z]
+    hidden = NOWHERE
+    for index, (x, z) in enumerate(columns):
+        for y in range(hidden[1] + 1, grid.shape[1]):
+            if before[index][y] and not goal[x, y, z]:
+                grid[x, y, z] = before[index][y]
+                if not len(_stands(yard, (int(x), y, int(z)), rules.BREAK, free)):
+                    hidden = int(x), y, int(z)
+                grid[x, y, z] = 0
+    for index, (x, z) in enumerate(columns):
+        grid[x, :, z] = before[index]
+    return hidden
+
+
+@kernel
 def pitch_for(grid: Grid, pose: Pose, cell: Cell, verb: int) -> int:
     """A pitch at which `use` or `break` acts on `cell`."""
     x, y, z, facing = pose
@@ -113,6 +148,11 @@ def pitch_for(grid: Grid, pose: Pose, cell: Cell, verb: int) -> int:
     return NO_PITCH
 
 
+@inline
+def _may_stand(yard: Yard, x: int, z: int, verb: int, free: int) -> bool:
+    return bool(yard.ranks[x, z] >= free or (verb == rules.BREAK and yard.licence == BREAK_FROM_ANYWHERE))
+
+
 @kernel
 def _stands(yard: Yard, cell: Cell, verb: int, free: int) -> list[Pose]:
     grid = yard.grid
@@ -120,9 +160,10 @@ def _stands(yard: Yard, cell: Cell, verb: int, free: int) -> list[Pose]:
     for facing in range(4):
         for away in range(_SPAN + 1):
             x, z = cell[0] - away * DX[facing], cell[2] - away * DZ[facing]
-            if rules.on_site(grid, x, z) and yard.ranks[x, z] >= free:
+            if rules.on_site(grid, x, z) and _may_stand(yard, x, z, verb, free):
                 for y in range(max(cell[1] - _SPAN, 0), min(cell[1] + _SPAN, grid.shape[1]) + 1):
-                    if pitch_for(grid, (x, y, z, facing), cell, verb) != NO_PITCH:
+                    digging = _clearing(yard, (x, y, z))[0] + _clearing(yard, (x, y + 1, z))[0]
+                    if digging < _BARRED and pitch_for(grid, (x, y, z, facing), cell, verb) != NO_PITCH:
                         stands.append((x, y, z, facing))
     return stands
 
@@ -147,7 +188,7 @@ def route(
         if seen[pose]:
             continue
         seen[pose] = True
-        if yard.ranks[pose[0], pose[2]] >= free and pitch_for(grid, pose, cell, verb) != NO_PITCH:
+        if _may_stand(yard, pose[0], pose[2], verb, free) and pitch_for(grid, pose, cell, verb) != NO_PITCH:
             found = at
         for move in _MOVES:
             after, price, gain = _try(yard, pose, move, free, _TRESPASS if trespass else _BARRED)
@@ -208,4 +249,6 @@ def _clearing(yard: Yard, cell: Cell) -> tuple[int, int]:
     """The cost of having `cell` empty, and the spare blocks gained."""
     if not rules.inside(yard.grid, cell) or not yard.grid[cell]:
         return 0, 0
-    return (_BREAKING_GOOD_WORK, 0) if yard.grid[cell] == yard.goal[cell] else (1, 1)
+    if yard.grid[cell] != yard.goal[cell] and not yard.theirs[cell]:
+        return 1, 1
+    return _BREAKING_GOOD_WORK if yard.licence == REDO and not yard.theirs[cell] else _BARRED, 0

@@ -1,0 +1,80 @@
+"""Tells the builder's own scaffolding and misplaced blocks, which it may remove, from anybody's work."""
+
+import numpy as np
+
+from agentd.skills.agent import Agent
+from agentd.skills.building.kernels.scaffolding import LANE, lanes_of
+from agentd.skills.building.stacker import Cells, Stacker, first_overhang, grounded
+from agentd.worlds.building.claims import held_claim
+from agentd.worlds.building.kernels.rules import Cell, Grid, inside
+
+_NOTE = "scaffolding"
+
+
+class Ledger:
+    """The blocks that the builder put where they will not stay. It is kept in the agent's notes."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._site = agent.site
+        by_site = agent.notes.setdefault(_NOTE, {})
+        name = held_claim(agent.obs) or ""
+        self.is_new = name not in by_site
+        """Nothing is remembered of this site, so what the builder left there can only be recognised."""
+        self._blocks: dict[str, str] = by_site.setdefault(name, {})
+
+    def add(self, cell: Cell, block: str) -> None:
+        self._blocks[_key(cell)] = block
+
+    def discard(self, cell: Cell) -> bool:
+        return self._blocks.pop(_key(cell), None) is not None
+
+    def holds(self, cell: Cell) -> bool:
+        """What stands in the cell is what the builder put there."""
+        return self._blocks.get(_key(cell)) == self._site.palette.names[int(self._site.grid[cell])]
+
+    def among(self, strays: Cells) -> Cells:
+        """Those of these cells that still hold what the builder put there. The rest are forgotten."""
+        own = np.zeros_like(strays)
+        for key in list(self._blocks):
+            x, y, z = map(int, key.split())
+            if inside(self._site.grid, (x, y, z)) and strays[x, y, z] and self.holds((x, y, z)):
+                own[x, y, z] = True
+            else:
+                del self._blocks[key]
+        return own
+
+
+def recognise_scaffolding(grid: Grid, wanted: Grid, suspects: Cells, nearby: Cells, depth: int) -> Cells:
+    """The suspects that stand just where and when the planner would have scaffolding for this blueprint.
+
+    In doubt it takes a block for somebody's work.
+    """
+    pillars = suspects & ~_joined_to(suspects & ~nearby, suspects)
+    hanging = pillars[:, 1:] & (grid[:, :-1] == 0)
+    if not pillars.any() or np.count_nonzero(hanging.any(axis=1)) > LANE:
+        return np.zeros_like(suspects)
+    blocks, laid = wanted != 0, (wanted != 0) & (grid == wanted)
+    footing = grounded(blocks)
+    if (top := first_overhang(blocks & ~footing)) is not None:
+        footing[:, top:] = False
+    stacked = Stacker(footing, np.zeros_like(grid), (0, 0, 0, 0), depth).cells
+    # Scaffolding goes up only once stacking is over, and then the lanes are finished one after another.
+    lanes = lanes_of(grid.shape[0], grid.shape[2])
+    later = lanes > lanes[(pillars | (blocks & ~laid)).any(axis=1)].min()
+    in_order = not (stacked & ~laid).any() and not (laid & ~footing).any(axis=1)[later].any()
+    return pillars & bool(in_order and (blocks & ~stacked).any())
+
+
+def _joined_to(seeds: Cells, cells: Cells) -> Cells:
+    """The seeds, and the cells that touch them or touch those in turn."""
+    while True:
+        around = np.pad(seeds, 1)
+        beside = [np.roll(around, way, axis)[1:-1, 1:-1, 1:-1] for axis in range(3) for way in (-1, 1)]
+        grown = seeds | (cells & np.any(beside, axis=0))
+        if np.array_equal(grown, seeds):
+            return seeds
+        seeds = grown
+
+
+def _key(cell: Cell) -> str:
+    return " ".join(map(str, cell))
