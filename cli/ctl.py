@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from cyclopts import App, Parameter
@@ -42,25 +42,22 @@ class Target:
 
 
 HERE = Target()
+HELP = ("-h", "--help")
 
 
-@app.default
-def options_first(*words: Annotated[str, Parameter(allow_leading_hyphen=True, show=False)]) -> Any:
-    # As in `ctl --name a pause`. Every option but --json takes one value.
+def command_first(words: list[str]) -> list[str]:
+    """Options may also come before the command, as in `ctl --name a pause`."""
     position = 0
     while position < len(words) and words[position].startswith("-"):
-        position += 1 if words[position] == "--json" or "=" in words[position] else 2
+        position += 1 if words[position] in (*HELP, "--json") or "=" in words[position] else 2
     command, *rest = words[position:] or [""]
     commands = [name for name in app if not name.startswith("-")]
-    if command not in commands:
-        problem = f"unknown command '{command}'" if command else "a command is missing"
-        raise InputError(f"ctl: {problem}; {suggest(command, commands)}")
-    return app(
-        [command, *words[:position], *rest],
-        result_action="return_value",
-        print_error=False,
-        exit_on_error=False,
-    )
+    if command in commands:
+        return [command, *words[:position], *rest]
+    if set(HELP) & set(words):
+        return ["--help"]
+    problem = f"unknown command '{command}'" if command else "a command is missing"
+    raise InputError(f"ctl: {problem}; {suggest(command, commands)}")
 
 
 @app.command

@@ -59,6 +59,10 @@ def main() -> int:
 
 def _with_command(arguments: list[str]) -> list[str]:
     first = arguments[0]
+    if first == "ctl":
+        from agentd.cli.ctl import command_first
+
+        return [first, *command_first(arguments[1:])]
     if first in COMMANDS or first in ("-h", "--help", "--version"):
         return arguments
     if first.startswith("-"):

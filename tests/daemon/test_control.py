@@ -59,6 +59,7 @@ def test_ctl(start, processes):
     assert agentd_json("ctl", "get", "far")["value"] == -3.5
     assert "did you mean 'far'" in agentd("ctl", "get", "fat", status=2).stderr
     assert "did you mean 'pause'" in agentd("ctl", "--json", "paws", status=2).stderr
+    assert "--reset" in agentd("ctl", "--name", "other", "load", "--help").stdout
     assert "names in use: default" in agentd("ctl", "--name", "other", "status", status=3).stderr
     agentd("ctl", "set", "enough=true")
     agentd("ctl", "resume")
