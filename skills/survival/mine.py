@@ -38,12 +38,25 @@ mining_skill = survival_skill(needs=(*MOVING, "inventory"))
 
 
 class Mine:
-    """What the agent remembers of its digging."""
+    """What the agent remembers of its digging. Forgetting the depth would take it down into the lava."""
 
     def __init__(self, agent: Agent) -> None:
-        self.depth = 0
-        self.heading = nearest_axis(agent.yaw)
+        self._notes = agent.notes.setdefault("mine", {"depth": 0, "heading": nearest_axis(agent.yaw)})
         self.blind_until = 0
+
+    @property
+    def depth(self) -> int:
+        return int(self._notes["depth"])
+
+    @property
+    def heading(self) -> float:
+        return float(self._notes["heading"])
+
+    def descend(self, blocks: int) -> None:
+        self._notes["depth"] += blocks
+
+    def turn_right(self) -> None:
+        self._notes["heading"] += 90
 
 
 class Spot(NamedTuple):
@@ -67,7 +80,7 @@ def dig_down(agent: Agent, depth: Count = 40) -> Steps:
             raise Failed("water below")
         if not (fallen := (yield from shaft_step(agent))):
             raise Failed("cannot get further down")
-        mine.depth += fallen
+        mine.descend(fallen)
 
 
 @mining_skill
@@ -80,7 +93,7 @@ def tunnel(agent: Agent, blocks: Positive = 8) -> Steps:
         agent.explain(**percept.summary, depth=mine.depth)
         risky = max(percept.hazards[name][AHEAD] for name in ("cliff", "water")) > 0.6
         if risky or not (yield from tunnel_step(agent, mine.heading)):
-            mine.heading += 90
+            mine.turn_right()
     # The roof is out of view while digging. A look back shows it to conditions such as `sees`.
     yield from look(agent, mine.heading + 180, -25)
     agent.explain(**see(agent).summary)
