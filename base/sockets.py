@@ -8,12 +8,13 @@ import os
 import re
 import socket
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TextIO, TypeAlias
 
 import zmq
 
@@ -24,6 +25,10 @@ if TYPE_CHECKING:
 
 Socket: TypeAlias = zmq.Socket[bytes]
 _EVENTS, _READABLE = int(zmq.EVENTS), int(zmq.POLLIN)
+
+MEND_EVERY_S = 0.1
+KEEPALIVE_S, KEEPALIVE_PROBES = 10, 3
+"""A peer whose machine has gone is dropped after one wait and that many unanswered probes."""
 
 _TCP = re.compile(r"tcp://(\[[0-9a-f:.]+\]|[\w.-]+|\*):(\d{1,5})", re.ASCII | re.IGNORECASE)
 _LONGEST_IPC_PATH = 100
@@ -75,7 +80,8 @@ class Endpoint:
     def address(self) -> str:
         """The endpoint as libzmq takes it."""
         if self.path and len(bytes(self.path)) > _LONGEST_IPC_PATH and self.path.parent.is_dir():
-            return f"ipc://{_short_name(self.path.parent)}/{self.path.name}"
+            folder = self.path.parent
+            return f"ipc://{_short_name(folder, folder.stat().st_ino)}/{self.path.name}"
         return f"tcp://127.0.0.1:{self.port}" if self.host == "localhost" else str(self)
 
 
@@ -94,8 +100,7 @@ class Dialer:
             self.socket.curve_publickey, self.socket.curve_secretkey, self.socket.curve_serverkey = (
                 credentials
             )
-        self._monitor = self.socket.get_monitor_socket(_WATCHED, f"inproc://monitor-{next(_monitors)}")
-        self._monitor.rcvhwm = 0  # A full queue would block libzmq's thread during a long pause.
+        self._monitor = open_monitor(self.socket, _WATCHED)
         try:
             self.socket.connect(endpoint.address())
         except zmq.ZMQError as error:
@@ -122,30 +127,102 @@ class Dialer:
             self.socket.close()
 
 
+class Lock:
+    """A lock file, which the system frees however this process ends. Raises `Taken`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = self._take()
+
+    def mend(self) -> None:
+        """Take it again if its file has been deleted."""
+        if not _is_file(self.path, os.fstat(self._file.fileno())):
+            deleted, self._file = self._file, self._take()
+            deleted.close()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _take(self) -> TextIO:
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file = self.path.open("a")
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            file.close()
+            raise Taken(f"another process is using {self.path.with_suffix('')}") from None
+        return file
+
+
+class Listener:
+    """A bound socket. libzmq would delete whatever is at an ipc path, even a live socket or a user's file."""
+
+    def __init__(self, socket: Socket, endpoint: Endpoint) -> None:
+        self.socket, self.endpoint = socket, endpoint
+        self._lock: Lock | None = None
+        self._bound: os.stat_result | None = None
+        self._next_look = 0.0
+
+    def bind(self) -> None:
+        if not (path := self.endpoint.path):
+            self.socket.bind(self.endpoint.address())
+            return
+        if path.exists() and not path.is_socket():
+            raise InputError(f"cannot listen on ipc://{path}: it exists and is not a socket")
+        self._lock = self._lock or Lock(path.with_name(f"{path.name}.lock"))
+        self._lock.mend()
+        if not self.endpoint.is_dead_socket():
+            raise Taken(f"another process is using {path}")
+        self.socket.bind(self.endpoint.address())
+        self._bound = path.stat()
+        path.chmod(0o600)
+
+    def mend(self) -> None:
+        """Listen again if the path has been deleted. The thread that uses the socket calls this often."""
+        if self.endpoint.path and (now := time.monotonic()) >= self._next_look:
+            self._next_look = now + MEND_EVERY_S
+            if not _is_file(self.endpoint.path, self._bound):
+                with suppress(OSError, InputError, zmq.ZMQError):
+                    self.bind()
+
+    def close(self) -> None:
+        self.socket.close()
+        if self.endpoint.path and _is_file(self.endpoint.path, self._bound):
+            self.endpoint.path.unlink(missing_ok=True)
+        if self._lock:
+            self._lock.close()
+
+
 @contextmanager
 def listening(
     kind: int, endpoint: Endpoint, keys: "KeyFolder | None", *, max_message_bytes: int, queue_length: int
-) -> Iterator[Socket]:
+) -> Iterator[Listener]:
     """A bound socket that holds at most `queue_length` messages for and from each peer."""
     with ExitStack() as stack:
         context = stack.enter_context(zmq.Context())  # Its own, since a context has one list of clients.
         server = stack.enter_context(_new_socket(context, kind, endpoint, max_message_bytes))
         server.hwm = queue_length
         server.linger = 200  # Lets a last reply out.
+        server.tcp_keepalive, server.tcp_keepalive_idle = 1, KEEPALIVE_S
+        server.tcp_keepalive_intvl, server.tcp_keepalive_cnt = KEEPALIVE_S, KEEPALIVE_PROBES
         if keys:
             server.curve_publickey, server.curve_secretkey = keys.pair("server")
             server.curve_server = True
             stack.enter_context(_admitting(context, keys))
+        # It closes before the list of clients goes: without that, CURVE admits anyone.
+        listener = stack.enter_context(closing(Listener(server, endpoint)))
         try:
-            if endpoint.path:
-                stack.enter_context(_owning(endpoint.path))
-            server.bind(endpoint.address())
-            if endpoint.path:
-                endpoint.path.chmod(0o600)
+            listener.bind()
         except (OSError, zmq.ZMQError) as error:
             raise InputError(f"cannot listen on {endpoint}: {os.strerror(error.errno or 0)}") from error
-        stack.callback(server.close)  # Before the list of clients goes: without it, CURVE admits anyone.
-        yield server
+        yield listener
+
+
+def open_monitor(watched: Socket, events: int) -> Socket:
+    """A socket on which libzmq reports these events."""
+    monitor = watched.get_monitor_socket(events, f"inproc://monitor-{next(_monitors)}")
+    monitor.rcvhwm = 0  # A full queue would block libzmq's thread during a long pause.
+    return monitor
 
 
 def _new_socket(
@@ -178,34 +255,15 @@ def _admitting(context: zmq.Context[Socket], keys: "KeyFolder") -> Iterator[None
         authenticator.stop()
 
 
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Hold the lock file at `path`, which the system frees however this process ends."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with path.open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise Taken(f"another process is using {path.with_suffix('')}") from None
-        yield
-
-
-@contextmanager
-def _owning(path: Path) -> Iterator[None]:
-    """libzmq deletes whatever is at an ipc path, even a live socket or a user's file."""
-    if path.exists() and not path.is_socket():
-        raise InputError(f"cannot listen on ipc://{path}: it exists and is not a socket")
-    with locked(path.with_name(f"{path.name}.lock")):
-        if not Endpoint(path=path).is_dead_socket():
-            raise Taken(f"another process is using {path}")
-        try:
-            yield
-        finally:
-            path.unlink(missing_ok=True)
+def _is_file(path: Path, known: os.stat_result | None) -> bool:
+    """Whether `path` still names the file that it did."""
+    with suppress(OSError):
+        return known is not None and os.path.samestat(path.stat(), known)
+    return False
 
 
 @cache
-def _short_name(folder: Path) -> str:
+def _short_name(folder: Path, _inode: int) -> str:
     # A socket's path holds about 100 bytes, which a deep AGENTD_HOME passes. The folder stays open.
     return f"/proc/self/fd/{os.open(folder, os.O_RDONLY)}"
 

@@ -59,13 +59,13 @@ def run(
     name
         Picks the control socket and the log folder.
     world
-        The endpoint of a world. Without it, the simulator is started as a child process.
+        A world's name, such as sim, or its endpoint. Without it, the simulator is started as a child process.
     world_keys
         The folder of keys for that world. Beyond loopback, by default that of --keys.
     world_timeout
         Seconds to keep trying a world that is at fault.
     fresh
-        Start a new episode, even if this daemon left one unfinished in that world.
+        Start a new episode, even if that wipes what this daemon left unfinished in that world.
     control
         Listen for commands here instead. TCP needs keys.
     events

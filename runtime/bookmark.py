@@ -1,35 +1,259 @@
-"""Which episode a daemon was playing, kept on disk so that it can pick it up after a restart."""
+"""What a daemon is doing in a world, kept on disk so that it can carry on after a restart."""
 
+import hashlib
+import os
 from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
+import structlog
+
+from agentd.base.errors import InputError
+from agentd.base.home import home
+from agentd.models.files import write_durably
+from agentd.runtime.control.messages import DEFAULT_NAME, run_file
+from agentd.runtime.events import Result
+from agentd.runtime.settings import Settings
+from agentd.skills.agent import Agent
+from agentd.trees.checks import spec_from_data
+from agentd.trees.spec import TreeSpec
+from agentd.worlds.protocol import Action, State
+from agentd.worlds.wire.messages import world_endpoint, world_id
+
+MAX_BLACKBOARD_BYTES = 1 << 20
+
+_UNENCODABLE = (TypeError, ValueError, OverflowError, RecursionError)
+
+log = structlog.get_logger()
 
 
-class _Mark(msgspec.Struct):
-    version: Literal[1]
-    purpose: str
-    episode: str
+class _Mark(msgspec.Struct, kw_only=True):
+    version: Literal[2] = 2
+    command: str = ""
+    """A digest of the command line's tree. Empty if a restart is to carry nothing over."""
+    loaded: dict[str, Any] | None = None
+    """The tree that `ctl load` put in its place."""
+    next_seed: int = 0
+    episode: str | None = None
+    job: str = ""
+    """A digest of what was asked for in that episode."""
+    stage: Literal["open", "failed", "left"] = "left"
+    """Only the same job may take an `open` build. A `failed` one is there for it, but may be wiped."""
+    has_site: bool = False
+    result: Result | None = None
+    finished_tree: str = ""
+    """A digest of the tree that gave `result`."""
+    blackboard: dict[str, Any] = {}
+
+
+class _Bearings(msgspec.Struct, array_like=True):
+    """What the agent knew before the step at `tick`, and how that step turns it."""
+
+    episode: str | None
+    tick: int
+    yaw: float
+    pitch: float | None
+    turn: tuple[float, float]
+    notes: dict[str, Any]
+
+
+class Start(NamedTuple):
+    """Where a daemon carries on."""
+
+    spec: TreeSpec
+    seed: int
+    picked_up: bool = False
+    result: Result | None = None
+    """If the tree had already ended."""
 
 
 class Bookmark:
-    """It counts only for a daemon with the same `purpose`. A disk that fails costs the bookmark alone."""
+    """There is one for each daemon and world. A disk that fails never stops the play.
 
-    def __init__(self, path: Path, purpose: Any) -> None:
-        self._path = path
-        self._purpose = msgspec.json.encode(purpose, order="sorted").decode()
+    An episode's own name says which daemon began it, and for which job, so the world can stand in for a
+    bookmark that is missing.
+    """
 
-    def read(self) -> str | None:
+    def __init__(self, settings: Settings, name: str, command_tree: TreeSpec) -> None:
+        self.command_tree = command_tree
+        self._settings, self._name = settings, name
+        # Daemons without a name take the first free one, which may differ after a restart.
+        daemon = (settings.name or DEFAULT_NAME) if settings.world else name
+        world = world_id(world_endpoint(settings.world)) if settings.world else "simulator"
+        self._daemon_digest = _digest([str(home().resolve()), daemon])
+        self._file_name = f"{daemon}-{world}"
+        # A simulator of its own ends with the daemon. Only the series of seeds can go on.
+        self._is_kept = bool(settings.world) or settings.on_finish == "repeat"
+        self._mark = _Mark()
+        self._bearings_file: int | None = None
+        self._notes = b""
+        self._is_unwritten = False
+
+    def episode_prefix(self, spec: TreeSpec) -> str:
+        return self._daemon_digest + self._job(spec)
+
+    def find_start(self, spec: TreeSpec, episode: str | None, state: State | None) -> Start:
+        """How a daemon that was started with `spec` carries on. Refuses rather than wipe a build."""
+        settings, mark = self._settings, self._read()
+        is_same_command = spec is self.command_tree and mark.command == self._command()
+        trees = [self._loaded_tree(mark), spec] if is_same_command and mark.loaded else [spec]
+        if state and episode and not settings.fresh:
+            known = mark if mark.episode == episode else self._told_by(episode, state, spec)
+            if known.stage != "left":
+                if tree := next((tree for tree in trees if self._job(tree) == known.job), None):
+                    self._mark = known
+                    has_ended = known.finished_tree == self._whole(tree)
+                    return Start(tree, state.seed, True, known.result if has_ended else None)
+                has_build = state.obs["grid"].any() if "grid" in state.obs else known.has_site
+                if has_build and known.stage == "open":
+                    raise InputError(
+                        "the world holds a build that this daemon began with another tree, blueprint, task "
+                        "or seed; start it as before to go on, or add --fresh to wipe the build"
+                    )
+                log.warning("the last episode was for another tree, task or seed, so a new one begins")
+        if is_same_command and (mark.stage == "left" or settings.on_finish == "repeat"):
+            return Start(trees[0], mark.next_seed)
+        return Start(spec, settings.seed)
+
+    def restore(self, agent: Agent, episode: str | None) -> None:
+        """Give an agent that has picked up `episode` what it knew before."""
+        agent.blackboard = deepcopy(self._mark.blackboard)
         with suppress(OSError, msgspec.DecodeError):
-            mark = msgspec.json.decode(self._path.read_bytes(), type=_Mark)
-            return mark.episode if mark.purpose == self._purpose else None
-        return None
+            line = self._path("agent").read_bytes().partition(b"\n")[0]
+            known = msgspec.json.decode(line, type=_Bearings)
+            if known.episode == episode and known.tick <= agent.tick:
+                agent.yaw, agent.pitch, agent.notes = known.yaw, known.pitch, known.notes
+                if known.tick < agent.tick:
+                    agent.turn(*known.turn)
 
-    def write(self, episode: str) -> None:
-        with suppress(OSError):
-            self._path.write_bytes(msgspec.json.encode(_Mark(1, self._purpose, episode)))
+    def playing(self, spec: TreeSpec, episode: str | None, seed: int) -> None:
+        self._change(spec, episode=episode, stage="open", next_seed=seed + 1, result=None, finished_tree="")
 
-    def remove(self) -> None:
-        with suppress(OSError):
-            self._path.unlink()
+    def leaving(self, spec: TreeSpec, seed: int) -> None:
+        """The daemon has been told to reset the world, and to play `spec` next."""
+        self._change(spec, stage="left", next_seed=seed, has_site=False, blackboard={})
+
+    def ended(self, spec: TreeSpec, result: Result) -> None:
+        """The tree has ended, and need not be played again."""
+        self._change(spec, result=result, finished_tree=self._whole(spec))
+
+    def failed(self) -> None:
+        self._mark.stage = "failed"
+        self._write()
+
+    def finished(self) -> None:
+        """The next daemon starts afresh."""
+        self._mark = _Mark(episode=self._mark.episode)
+        self._write()
+
+    def remember(self, agent: Agent) -> None:
+        """Call this now and then. It also makes up for a write that failed."""
+        mark = self._mark
+        if self._is_kept and mark.stage != "left":
+            before = mark.has_site, mark.blackboard
+            mark.has_site, mark.blackboard = mark.has_site or agent.site.known, _storable(agent.blackboard)
+            if (mark.has_site, mark.blackboard) != before or self._is_unwritten:
+                self._write()
+
+    def before_step(self, agent: Agent, action: Action) -> None:
+        """The agent has no compass, so every turn is written down before it is sent."""
+        if not self._settings.world:
+            return
+        with suppress(OSError, *_UNENCODABLE):
+            notes = msgspec.json.encode(agent.notes)
+            if "camera" in action or notes != self._notes or not agent.tick:
+                pitch, yaw = map(float, action.get("camera", (0, 0)))
+                known = _Bearings(
+                    self._mark.episode, agent.tick, agent.yaw, agent.pitch, (pitch, yaw), agent.notes
+                )
+                if self._bearings_file is None:
+                    self._bearings_file = os.open(self._path("agent"), os.O_WRONLY | os.O_CREAT, 0o600)
+                # One write in place: it cannot be torn by a kill, and needs no more disk.
+                os.pwrite(self._bearings_file, _encode(known) + b"\n", 0)
+                self._notes = notes
+
+    def close(self) -> None:
+        if self._bearings_file is not None:
+            os.close(self._bearings_file)
+
+    def _command(self) -> str:
+        tree = self.command_tree
+        return _digest([self._settings.seed, tree.name, tree.task, tree.params])
+
+    def _job(self, spec: TreeSpec) -> str:
+        """What is to be made, and where. Parameters such as the policy only say how."""
+        return _digest([self._settings.seed, spec.task, list(spec.files.values()) or spec.name])
+
+    def _whole(self, spec: TreeSpec) -> str:
+        return _digest([(node.type, node.depth, node.params) for node in spec.nodes])
+
+    def _told_by(self, episode: str, state: State, spec: TreeSpec) -> _Mark:
+        """What can be known of an episode without its bookmark."""
+        if episode.startswith(self._daemon_digest) and not state.done:
+            log.warning("the world has an episode of this daemon, but its bookmark is missing")
+            job = episode.removeprefix(self._daemon_digest)[: len(self._daemon_digest)]
+            return _Mark(episode=episode, job=job, stage="open", has_site="grid" in state.obs)
+        with suppress(OSError):  # Version 1 of the bookmark, whose episodes have no such names.
+            if f'"{episode}"' in run_file(self._name, "episode").read_text() and not state.done:
+                return _Mark(episode=episode, job=self._job(spec), stage="open")
+        return _Mark()
+
+    def _loaded_tree(self, mark: _Mark) -> TreeSpec:
+        try:
+            return spec_from_data(mark.loaded)
+        except InputError as error:
+            raise InputError(
+                f"the tree that was loaded before the restart cannot go on (--fresh drops it): {error}"
+            ) from error
+
+    def _change(self, spec: TreeSpec, **changes: Any) -> None:
+        if self._is_kept:
+            loaded = None if spec is self.command_tree else spec.to_data()
+            self._mark = msgspec.structs.replace(
+                self._mark, command=self._command(), loaded=loaded, job=self._job(spec), **changes
+            )
+            self._write()
+
+    def _path(self, part: str) -> Path:
+        return home("bookmarks") / f"{self._file_name}.{part}.json"
+
+    def _read(self) -> _Mark:
+        with suppress(OSError, msgspec.DecodeError):
+            if self._is_kept and not self._settings.fresh:
+                return msgspec.json.decode(self._path("mark").read_bytes(), type=_Mark)
+        return _Mark()
+
+    def _write(self) -> None:
+        if not (self._is_kept and self._mark.episode):  # Until then, the world may be another daemon's.
+            return
+        try:
+            write_durably(self._path("mark"), _encode(self._mark))
+            self._is_unwritten = False
+        except OSError as error:
+            if not self._is_unwritten:
+                log.warning("the bookmark for a restart cannot be written", reason=str(error))
+            self._is_unwritten = True
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:8]
+
+
+def _encode(value: Any) -> bytes:
+    return msgspec.json.encode(value, enc_hook=lambda scalar: scalar.item())
+
+
+def _storable(blackboard: dict[str, Any]) -> dict[str, Any]:
+    """The entries that JSON gives back unchanged, as far as they fit."""
+    kept: dict[str, Any] = {}
+    room = MAX_BLACKBOARD_BYTES
+    for key, value in blackboard.items():
+        with suppress(*_UNENCODABLE):
+            text = msgspec.json.encode({key: value})
+            if (room := room - len(text)) < 0:
+                break
+            if (copy := msgspec.json.decode(text)) == {key: value}:
+                kept |= copy
+    return kept

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import structlog
 
+from agentd.base.errors import UnreachableError
 from agentd.runtime.settings import Settings
 from agentd.runtime.simulator import COMPILING, SimulatorProcess
-from agentd.worlds.wire.client import RemoteWorld
+from agentd.worlds.wire.client import PATIENCE_S, RemoteWorld
 from agentd.worlds.wire.link import Delay
 from agentd.worlds.wire.messages import world_endpoint
 
@@ -24,6 +25,7 @@ class Connection:
     def __init__(
         self,
         settings: Settings,
+        name: str,
         simulator: SimulatorProcess | None,
         waiting: Callable[[], None],
         faulted: Callable[[str], None],
@@ -34,7 +36,17 @@ class Connection:
         self._first_try: float | None = time.monotonic()
         keys = None if simulator else _world_keys(settings)
         patience_s = math.inf if simulator else _patience_s(settings)
-        self.world = RemoteWorld(self.endpoint, keys, patience_s=patience_s, waiting=self._late)
+        self._timeout_s = settings.world_timeout
+        self._reset_patience_s = PATIENCE_S if (wanted := _patience_s(settings)) is None else wanted
+        self._failed_reset: tuple[float, str] | None = None
+        self.world = RemoteWorld(
+            self.endpoint, keys, name=f"the daemon '{name}'", patience_s=patience_s, waiting=self._late
+        )
+
+    @property
+    def fault(self) -> str | None:
+        failed_reset = self._failed_reset
+        return self.reason("fault") or (failed_reset[1] if failed_reset else None)
 
     def reason(self, kind: str) -> str | None:
         delay = self.delay
@@ -53,7 +65,25 @@ class Connection:
         if self._simulator:
             self._simulator.answered()
 
+    def reset_failed(self, reason: str) -> None:
+        """A world that answers but starts no episode, such as a bridge without its game, is at fault too."""
+        since, told = self._failed_reset or (time.monotonic(), None)
+        self._failed_reset = since, reason
+        if reason != told:
+            self._faulted(reason)
+        self._give_up_after(self._reset_patience_s)
+
+    def episode_began(self) -> None:
+        self._failed_reset = None
+        self.answered()
+
+    def _give_up_after(self, patience_s: float) -> None:
+        if self._failed_reset and time.monotonic() - self._failed_reset[0] >= patience_s:
+            raise UnreachableError(f"the world at {self.endpoint} starts no episode: {self._failed_reset[1]}")
+
     def _late(self, delay: Delay | None) -> None:
+        if self._timeout_s is not None:  # Otherwise an attempt may take its time, as a game's launch does.
+            self._give_up_after(self._timeout_s)
         if self._simulator and (delay or self._simulator.is_starting):
             self._simulator.tend()
             if self._first_try:

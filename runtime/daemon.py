@@ -2,7 +2,10 @@
 
 import math
 import os
+import sys
+import threading
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from contextlib import suppress
@@ -14,12 +17,13 @@ import structlog
 
 from agentd.base.errors import InputError, UnreachableError
 from agentd.base.service import Notifier
+from agentd.base.sockets import Lock, Taken
 from agentd.models.provider import Models
 from agentd.runtime.bookmark import Bookmark
 from agentd.runtime.connection import EXPLAIN_AFTER_S, Connection
 from agentd.runtime.control.messages import Status
 from agentd.runtime.control.stream import EventStream
-from agentd.runtime.events import Noted, NoteKind, Observer, Result
+from agentd.runtime.events import Event, Noted, NoteKind, Observer, Result, Ticked
 from agentd.runtime.loop import Episode, held, reset
 from agentd.runtime.pace import Pace
 from agentd.runtime.plan import Plan, start_planning
@@ -34,9 +38,16 @@ from agentd.worlds.wire.link import Delay
 CHORES_EVERY_S = 0.1
 IDLE_S = 0.02
 SLOW_REPLY_S = 0.3
+REMEMBERING_SHARE = 0.01
+"""Of the time, at most, however large the blackboard is."""
 MAX_LOSSES = 10
+BRIEF_TICKS = 20
+"""A failure within this many ticks makes `repeat` wait before the next episode."""
+FIRST_BACK_OFF_S, LONGEST_RETRY_S, LONGEST_REST_S = 0.02, 2.0, 60.0
 PREPARING = "preparing the tree; the first run on a machine has to compile its models"
-THINKING = "a skill is working on this tick; the first run on a machine has to compile it"
+THINKING = "the skill '{}' has not finished this tick"
+COMPILING = "the skill '{}' is being compiled, which happens once on a machine"
+RESTING = "episodes keep ending at once, so the next one waits"
 
 log = structlog.get_logger()
 
@@ -46,6 +57,7 @@ class Surroundings:
     """What a daemon works with, and does not itself open or close."""
 
     name: str
+    name_lock: Lock
     simulator: SimulatorProcess | None
     models: Models
     bookmark: Bookmark
@@ -71,18 +83,22 @@ class Daemon:
         self.blackboard: dict[str, Any] = {}
         self.stop_status: int | None = None
         """The exit status that was asked for with `stop`."""
-        self.phase: Literal["pick up", "reset", "go on", "play", "wait", "exit"] = "pick up"
-        """The first three begin an episode: the bookmarked one, a new one, or the one that a tree left."""
+        self.phase: Literal["pick up", "go on", "recover", "reset", "play", "wait", "exit"] = "pick up"
+        """The first four begin to play: after a restart, after a tree's end, after a loss, or afresh."""
         self._settings, self._around, self._spec, self._seed = settings, around, spec, settings.seed
         self._plan: Plan | None = None
         self._episode: Episode | None = None
+        self._agent: Agent | None = None
+        self._found: State | None = None
+        """The episode that was picked up, until a tree plays in it."""
         self._result: Result | None = None
-        self._episodes = self._losses = 0
+        self._episodes = self._losses = self._brief_episodes = 0
+        self._was_picked_up = False
         self._refused_models: dict[str, str] = {}
         self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._redirected = False
-        self._round_began = self._chores_due = 0.0
-        self._line = Connection(settings, around.simulator, self._await_world, self._note_fault)
+        self._round_began = self._chores_due = self._remember_due = self._begin_due = 0.0
+        self._line = Connection(settings, around.name, around.simulator, self._await_world, self._note_fault)
 
     def run(self) -> Result:
         """Gives the last episode's result, after `stop` or once a tree has ended under `on_finish: exit`."""
@@ -91,40 +107,47 @@ class Daemon:
             while not self.was_stopped and self.phase != "exit":
                 with suppress(_Abandoned):
                     self._round()
-            self._end_episode("stopped")
+            self._end_episode("stopped", "stopped")
         except UnreachableError as error:
-            self._end_episode(str(error), world_fault=True)
+            self._end_episode("failure", str(error))
             raise
         finally:
             self.notifier.stopping()
+            self._remember()
             self._line.world.close()
-        return self._result or Result(
-            status="failure", reason="stopped", seed=self._seed, ticks=0, inventory={}
-        )
+        stopped = Result(status="failure", reason="stopped", seed=self._seed, ticks=0, inventory={})
+        return (self._episode and self._episode.result) or self._result or stopped
 
     def stop(self, exit_status: int = 0) -> None:
         self.stop_status = exit_status
+        self.cut_short()
 
     @property
     def was_stopped(self) -> bool:
         return self.stop_status is not None
+
+    def cut_short(self) -> None:
+        """Make a skill that does not return let go of the tick thread."""
+        if episode := self._episode:
+            episode.interrupt("stopped")
 
     def later(self, work: Callable[[], None]) -> None:
         """Have the tick thread do `work` between two ticks. Safe in a signal handler."""
         self._inbox.put(work)
 
     def status(self) -> Status:
-        episode, around, fault = self._episode, self._around, self._line.reason("fault")
+        episode, around, fault = self._episode, self._around, self._line.fault
+        now = episode.state if episode else self._found
         state: Literal["running", "paused", "waiting"] = "paused" if self.pace.paused else "running"
         log_path = around.recorder.path if around.recorder else None
         return Status(
-            state="reconnecting" if fault or not episode else "waiting" if self.phase == "wait" else state,
-            tick=episode.state.tick if episode else 0,
+            state="reconnecting" if fault or not now else "waiting" if self.phase == "wait" else state,
+            tick=now.tick if now else 0,
             tree=self._spec.name,
             running=episode.running if episode else [],
             models=self.models.versions,
             refused_models=self._refused_models,
-            inventory=held(episode.state) if episode else {},
+            inventory=held(now) if now else {},
             seed=self._seed,
             episodes=self._episodes,
             total_ticks=self.pace.total_ticks,
@@ -132,7 +155,7 @@ class Daemon:
             steps_left=self.pace.steps_left,
             resetting=self._is_beginning(),
             rate=self.pace.rate,
-            busy=self._line.reason("busy") or (THINKING if self._is_thinking() else None),
+            busy=self._line.reason("busy") or self._own_delay(),
             fault=fault,
             result=self._result,
             name=around.name,
@@ -149,27 +172,47 @@ class Daemon:
             observer(event)
 
     def reset(self, seed: int | None = None) -> None:
-        self._end_episode("reset")
+        self._end_episode("stopped", "reset")
         self._seed = self._seed if seed is None else seed
-        self.phase, self._redirected, self.blackboard = "reset", True, {}
+        self.phase, self._redirected, self.blackboard, self._begin_due = "reset", True, {}, 0.0
+        self.bookmark.leaving(self._spec, self._seed)
 
-    def load(self, plan: Plan, *, with_reset: bool = False) -> None:
-        """Swap the tree. After a tree has ended, the new one goes on from there if it can."""
-        episode = self._episode
-        misfit = episode and plan.misfit(episode.state.task)
-        if misfit and self.phase == "play" and not with_reset:
-            raise InputError(f"{misfit}; change its task, or load it with --reset")
-        if with_reset or (misfit and self.phase == "wait"):
-            self.reset()
+    def load(self, plan: Plan, *, with_reset: bool = False, is_own: bool = False) -> None:
+        """Swap the tree. After a tree has ended, the new one goes on from there if it can.
+
+        `is_own` says that it is the command line's, read again.
+        """
+        needs_reset = with_reset or self._needs_reset(plan)
         self._spec, self._plan = plan.spec, plan
+        if is_own:
+            self.bookmark.command_tree = plan.spec
         before = self.models.versions
         self.models.adopt(plan.models)
-        if episode and self.phase == "play":
+        if needs_reset or self.phase == "reset":
+            self.reset()
+        elif self._episode and self.phase == "play":
             for name, version in self.models.versions.items() - before.items():
                 self.note("model_swap", {"name": name, "version": version, "previous": before.get(name)})
-            episode.load(plan.spec)
+            self._episode.load(plan.spec)
         else:
             self.phase, self._redirected = "go on" if self.phase == "wait" else self.phase, True
+        if self.phase in ("play", "go on"):
+            self.bookmark.playing(plan.spec, self._line.world.episode, self._seed)
+
+    def _needs_reset(self, plan: Plan) -> bool:
+        """Refuses a reset that nobody has asked for, if it would end a running tree or wipe a build."""
+        state = self._episode.state if self._episode else self._found
+        if not (state and self._agent and self.phase in ("play", "wait", "go on")):
+            return False
+        misfit = plan.misfit(state.task)
+        if self.phase == "play":
+            if misfit:
+                raise InputError(f"{misfit}; change its task, or load it with --reset")
+            return False
+        obstacle = misfit or (state.done and f"the episode has ended ({state.reason})")
+        if obstacle and self._agent.site.grid.any():
+            raise InputError(f"{obstacle}, and a new episode would wipe the build; load it with --reset")
+        return bool(obstacle)
 
     def _round(self) -> None:
         now = self._round_began = time.monotonic()
@@ -189,50 +232,113 @@ class Daemon:
             self._recover(error)
 
     def _wait_s(self, now: float) -> float:
-        return self.pace.wait_s(now) if self.phase == "play" else math.inf if self.phase == "wait" else 0.0
+        if self.phase == "play":
+            return self.pace.wait_s(now)
+        return math.inf if self.phase == "wait" else self._begin_due - now
 
     def _is_beginning(self) -> bool:
-        return self.phase in ("pick up", "reset", "go on")
+        return self.phase in ("pick up", "go on", "recover", "reset")
 
-    def _is_thinking(self) -> bool:
-        return self.phase == "play" and time.monotonic() - self._chores_due > EXPLAIN_AFTER_S
+    def _own_delay(self) -> str | None:
+        now, episode = time.monotonic(), self._episode
+        if self.phase == "reset" and self._begin_due - now > LONGEST_RETRY_S:
+            return RESTING
+        skill = episode and episode.deciding
+        if skill and now - self._chores_due > EXPLAIN_AFTER_S:
+            return (COMPILING if _is_compiling() else THINKING).format(skill)
+        return None
 
     def _tick(self, episode: Episode, now: float) -> None:
         episode.tick()
         self.pace.ticked(now)
         if self._line.delay:
             self._line.answered()
-        if episode.result:
-            self._result, self._losses = episode.result, 0
-            self.bookmark.remove()
-            if self._settings.on_finish == "repeat":
-                self.reset(self._seed + 1)
-            else:
-                self.phase, self.pace.steps_left = self._settings.on_finish, 0
+        if episode.result and not episode.result.reason.endswith(": stopped"):
+            self._finish(episode, episode.result)
+
+    def _finish(self, episode: Episode, result: Result) -> None:
+        self._result, self._losses = result, 0
+        on_finish, has_failed = self._settings.on_finish, result.status == "failure"
+        if on_finish == "repeat":
+            self.reset(self._seed + 1)
+            is_brief = result.ticks < (BRIEF_TICKS if has_failed else 1)
+            self._brief_episodes = self._brief_episodes + 1 if is_brief else 0
+            self._back_off(self._brief_episodes, LONGEST_REST_S)
+            return
+        self.phase, self.pace.steps_left = on_finish, 0
+        can_be_retried = has_failed and not episode.state.done
+        if on_finish == "wait":
+            if not can_be_retried:
+                self.bookmark.ended(self._spec, result)
+        elif not (can_be_retried and episode.agent.site.grid.any()):
+            self.bookmark.finished()
+        elif not self._was_picked_up:
+            self.bookmark.failed()
 
     def _begin_episode(self) -> None:
         try:
             plan = self._plan or self._make_plan()  # The models load while a simulator starts.
             world = self.capabilities = self._line.world.hello()
             self._line.answered()
-            plan = plan if plan.world == world else self._make_plan()
-            state, agent = self._first_state(plan)
+            state = self._standing_episode()
+            if not self._is_beginning():
+                return
+            plan = plan if plan.world == world and plan.spec is self._spec else self._make_plan()
+            state = state or self._new_episode(plan)
         except InputError as error:
             if not self._episodes or self._settings.on_finish == "exit":
                 raise
             log.error("the tree cannot start; load another", reason=str(error))
             self.phase, self.pace.steps_left = "wait", 0
             return
-        self._line.answered()
-        if not self._around.simulator:
-            self.bookmark.write(str(self._line.world.episode))
-        episode = Episode(
-            plan.spec, self._line.world, world, state, self.models, self._around.observers, agent
-        )
+        self._line.episode_began()
+        self.bookmark.playing(plan.spec, self._line.world.episode, state.seed)
+        observers = [*self._around.observers, self._note_step]
+        episode = Episode(plan.spec, self._line.world, world, state, self.models, observers, self._agent)
         episode.agent.blackboard = self.blackboard
-        self._episode, self._seed, self._episodes = episode, state.seed, self._episodes + 1
+        self._episode, self._agent, self._found = episode, episode.agent, None
+        self._seed, self._episodes = state.seed, self._episodes + 1
         self._do_chores(time.monotonic())
         self.phase = "play"
+
+    def _standing_episode(self) -> State | None:
+        """The state to go on from, unless a new episode is called for."""
+        world = self._line.world
+        if self.phase == "pick up":
+            return self._pick_up()
+        if self.phase == "go on":
+            return world.observe()
+        if self.phase == "recover":
+            lost = world.episode
+            if world.claim() and world.episode != lost:
+                raise WorldError("conflict", "another client has started an episode in the world")
+            self.reset()
+            self._redirected = False
+        return None
+
+    def _pick_up(self) -> State | None:
+        world = self._line.world
+        state = world.claim()
+        start = self.bookmark.find_start(self._spec, world.episode, state)
+        if start.spec is not self._spec or (start.seed != self._seed and not start.picked_up):
+            log.info("carrying on from before the restart", tree=start.spec.name, seed=start.seed)
+        self._spec, self._seed = start.spec, start.seed
+        if not (state and start.picked_up and self.capabilities):
+            self.phase = "reset"
+            return None
+        self._agent = Agent(state, self.capabilities, self.models)
+        self.bookmark.restore(self._agent, world.episode)
+        self.blackboard = self._agent.blackboard = self._agent.blackboard | self.blackboard
+        self._found, self._was_picked_up, self.phase = state, True, "go on"
+        if start.result and self._settings.on_finish == "wait":
+            log.info("the tree had already ended", status=start.result.status, reason=start.result.reason)
+            self._result, self._episodes, self.phase = start.result, 1, "wait"
+        return state
+
+    def _new_episode(self, plan: Plan) -> State:
+        self._agent, self._was_picked_up = None, False
+        self._line.world.episode_prefix = self.bookmark.episode_prefix(plan.spec)
+        return reset(self._line.world, self._seed, plan.task)
 
     def _make_plan(self) -> Plan:
         planning = start_planning(lambda: self._spec, self.models, self.capabilities)
@@ -245,43 +351,48 @@ class Daemon:
         self.models.adopt(self._plan.models)
         return self._plan
 
-    def _first_state(self, plan: Plan) -> tuple[State, Agent | None]:
-        world = self._line.world
-        if self.phase == "pick up" and not self._settings.fresh:
-            world.episode = self.bookmark.read()
-        if self.phase != "reset" and world.episode:
-            with suppress(WorldError):
-                if not (state := world.observe()).done:
-                    return state, self._episode.agent if self._episode else None
-            if self.phase == "go on":
-                self.blackboard = {}
-        self.phase = "reset"
-        return reset(world, self._seed, plan.task), None
-
     def _recover(self, error: WorldError) -> None:
-        """The world has answered, but the episode cannot go on."""
+        """The world has answered, but the episode cannot begin or go on."""
         self._line.answered()
+        if error.code == "conflict" and self._is_beginning():
+            raise InputError(str(error))
         if error.code in ("bad_request", "unsupported") and self._is_beginning():
             raise InputError(f"the world at {self._line.endpoint} cannot be used: {error}")
-        self.note("world_fault", {"reason": str(error), "code": error.code})
-        if error.code == "conflict":
-            self._end_episode(f"conflict: a second client is driving the world ({error})", world_fault=True)
-            self.bookmark.remove()
-            self.phase = "exit"
-            return
-        self._end_episode(f"the world lost the episode: {error}", world_fault=True)
+        if self.phase == "reset":
+            self._line.reset_failed(str(error))
+        else:
+            self.note("world_fault", {"reason": str(error), "code": error.code})
+            if error.code == "conflict":
+                self._end_episode("failure", f"conflict: a second client is driving the world ({error})")
+                self.phase = "exit"
+                return
+            self._end_episode("failure", f"the world lost the episode: {error}")
+            if self._losses >= MAX_LOSSES and self._settings.on_finish == "exit":
+                raise UnreachableError(f"the world has lost {self._losses + 1} episodes in a row: {error}")
+            self.phase = "recover"
         self._losses += 1
-        if self._losses > MAX_LOSSES and self._settings.on_finish == "exit":
-            raise UnreachableError(f"the world has lost {self._losses} episodes in a row: {error}")
-        self.reset()
-        self._redirected = False
-        retry_at = time.monotonic() + 0.01 * 2 ** min(self._losses, 8)
-        while time.monotonic() < retry_at:
-            self._attend_or_abandon(IDLE_S)
+        self._back_off(self._losses, LONGEST_RETRY_S)
 
-    def _end_episode(self, reason: str, *, world_fault: bool = False) -> None:
+    def _back_off(self, times_in_a_row: int, longest_s: float) -> None:
+        if times_in_a_row:
+            wait_s = FIRST_BACK_OFF_S * 2 ** min(times_in_a_row - 1, 30)
+            self._begin_due = time.monotonic() + min(wait_s, longest_s)
+
+    def _end_episode(self, status: Literal["failure", "stopped"], reason: str) -> None:
+        """End it from outside. The only failures that come from there are the world's."""
         if self._episode and not self._episode.result:
-            self._result = self._episode.end("failure", reason, world_fault=world_fault)
+            result = self._episode.end("failure", reason, world_fault=status == "failure")
+            self._result = result if status == "failure" else self._result
+
+    def _note_step(self, event: Event) -> None:
+        if isinstance(event, Ticked) and event.action is not None and self._agent:
+            self.bookmark.before_step(self._agent, event.action)
+
+    def _remember(self) -> None:
+        began = time.monotonic()
+        if self._agent:
+            self.bookmark.remember(self._agent)
+        self._remember_due = began + (time.monotonic() - began) / REMEMBERING_SHARE
 
     def _note_fault(self, reason: str) -> None:
         self.note("world_fault", {"reason": reason})
@@ -315,3 +426,12 @@ class Daemon:
             self._chores_due = now + CHORES_EVERY_S
             self.notifier.feed_watchdog()
             self._around.stream.refresh(self.status)
+            with suppress(OSError, Taken):
+                self._around.name_lock.mend()
+            if now >= self._remember_due:
+                self._remember()
+
+
+def _is_compiling() -> bool:
+    frames = traceback.walk_stack(sys._current_frames()[threading.main_thread().ident or 0])
+    return any(frame.f_globals.get("__name__") == "numba.core.dispatcher" for frame, _ in frames)

@@ -15,7 +15,7 @@ import zmq
 from agentd.base.errors import InputError
 from agentd.base.keys import KeyFolder
 from agentd.base.service import enforce_exit
-from agentd.base.sockets import Endpoint, Socket, Taken, listening, locked
+from agentd.base.sockets import Endpoint, Listener, Lock, Taken, listening
 from agentd.models.provider import LiveModels
 from agentd.runtime.bookmark import Bookmark
 from agentd.runtime.control.messages import DEFAULT_NAME, MAX_MESSAGE_BYTES, named_endpoint, run_file
@@ -50,7 +50,8 @@ def launched(settings: Settings) -> Iterator[Daemon]:
     read_tree = partial(load_tree, settings.tree, settings.set)
     spec = read_tree()
     with ExitStack() as stack:
-        name = _claim_name(stack, settings.name)
+        name, name_lock = _claim_name(settings.name)
+        stack.callback(name_lock.close)
         control, stream = _listen(stack, settings, name)
         simulator = None
         if settings.world is None:
@@ -61,12 +62,12 @@ def launched(settings: Settings) -> Iterator[Daemon]:
         observers: list[Observer] = [*filter(None, [recorder]), stream, Narrator()]
         viewer = _open_viewer(stack, settings.view_port) if settings.view else None
         observers += filter(None, [viewer])
-        purpose = [settings.world, settings.seed, spec.name, spec.task, spec.params]
         around = Surroundings(
             name=name,
+            name_lock=name_lock,
             simulator=simulator,
             models=stack.enter_context(closing(LiveModels())),
-            bookmark=Bookmark(run_file(name, "episode"), purpose),
+            bookmark=stack.enter_context(closing(Bookmark(settings, name, spec))),
             stream=stream,
             recorder=recorder,
             view_url=viewer.url if viewer else None,
@@ -82,25 +83,23 @@ def launched(settings: Settings) -> Iterator[Daemon]:
         yield daemon
 
 
-def _claim_name(stack: ExitStack, wanted: str | None) -> str:
+def _claim_name(wanted: str | None) -> tuple[str, Lock]:
     """Without a wish, the first free one of `default`, `default-2` and so on."""
     spares = (f"{DEFAULT_NAME}-{number}" for number in itertools.count(2))
     name = DEFAULT_NAME if wanted is None else wanted
     while True:
         try:
-            stack.enter_context(locked(run_file(name, "lock")))
+            return name, Lock(run_file(name, "lock"))
         except Taken:
             if wanted:
                 raise InputError(
                     f"a daemon named '{name}' is already running; choose another --name"
                 ) from None
             name = next(spares)
-        else:
-            return name
 
 
-def _listen(stack: ExitStack, settings: Settings, name: str) -> tuple[Socket, EventStream]:
-    def bound(kind: int, endpoint: Endpoint, max_message_bytes: int, queue_length: int) -> Socket:
+def _listen(stack: ExitStack, settings: Settings, name: str) -> tuple[Listener, EventStream]:
+    def bound(kind: int, endpoint: Endpoint, max_message_bytes: int, queue_length: int) -> Listener:
         keys = KeyFolder.at(Path(settings.keys) if settings.keys else None) if endpoint.host else None
         limits = {"max_message_bytes": max_message_bytes, "queue_length": queue_length}
         return stack.enter_context(listening(kind, endpoint, keys, **limits))
@@ -109,7 +108,7 @@ def _listen(stack: ExitStack, settings: Settings, name: str) -> tuple[Socket, Ev
     usual_events = replace(control, port=0) if control.host else named_endpoint(name, "events")
     events = Endpoint.parse(settings.events) if settings.events else usual_events
     commands = bound(zmq.ROUTER, control, MAX_MESSAGE_BYTES, 200)
-    stream = EventStream(bound(zmq.XPUB, events, 1024, EVENT_BACKLOG), events)
+    stream = EventStream(bound(zmq.XPUB, events, 1024, EVENT_BACKLOG))
     log.info("listening", name=name, control=str(control))
     return commands, stream
 

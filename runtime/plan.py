@@ -22,7 +22,8 @@ class Plan:
     def misfit(self, current: Task) -> str | None:
         """Why the tree cannot take over an episode of the `current` task."""
         wanted = self.task
-        if (wanted.name == "build") != (current.name == "build"):
+        # A survival tree can play in any of the survival tasks, but the other two add what their trees need.
+        if wanted.name != current.name and (current.name == "build" or wanted.name in ("build", "homestead")):
             return f"the tree needs the task '{wanted.name}', and this episode's is '{current.name}'"
         if wanted.size and any(map(int.__gt__, wanted.size, current.size or (0, 0, 0))):
             return f"the tree needs a site of size {wanted.size}, and this episode's is {current.size}"

@@ -1,8 +1,12 @@
 """Carries out control commands, and the reload that SIGHUP asks for."""
 
+import os
+import signal
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
+from threading import Thread
 from typing import Any
 
 import msgspec
@@ -20,6 +24,7 @@ from agentd.trees.spec import TreeSpec
 MAX_KEYS = 10_000
 MAX_VALUE_BYTES = 1 << 16
 MAX_VALUE_DEPTH = 32
+STOP_PATIENCE_S = 5.0
 
 log = structlog.get_logger()
 
@@ -34,9 +39,22 @@ class Steering:
 
     def submit(self, command: AnyCommand, respond: Respond) -> None:
         self._daemon.later(partial(self._carry_out, command, respond))
+        if isinstance(command, messages.Stop):
+            Thread(target=self._insist, args=(respond,), name="stopping", daemon=True).start()
 
     def reload(self) -> None:
         self._daemon.later(self._reload)
+
+    def _insist(self, respond: Respond) -> None:
+        """A stop waits for the tick to end, and a stuck skill would not let it."""
+        deadline = time.monotonic() + STOP_PATIENCE_S
+        while not self._daemon.was_stopped:
+            if time.monotonic() > deadline:  # It is in compiled code, which nothing interrupts.
+                respond(Reply(ok=True, status=self._daemon.status()))
+                os.kill(os.getpid(), signal.SIGTERM)
+                return
+            self._daemon.cut_short()
+            time.sleep(0.1)
 
     def _carry_out(self, command: AnyCommand, respond: Respond) -> None:
         if isinstance(command, messages.Load):
@@ -72,7 +90,7 @@ class Steering:
             case messages.Reset():
                 daemon.reset(command.seed)
             case messages.Stop():
-                daemon.bookmark.remove()
+                daemon.bookmark.finished()
                 daemon.stop()
         return Reply(ok=True, status=daemon.status())
 
@@ -116,7 +134,7 @@ class Steering:
         daemon = self._daemon
         try:
             plan = planning.result()
-            daemon.load(plan, with_reset=with_reset)
+            daemon.load(plan, with_reset=with_reset, is_own=op == "reload")
         except Exception as error:  # Whatever is wrong with the new tree, the old one goes on.
             reason = str(error) if isinstance(error, InputError) else repr(error)
             daemon.note("command", {"op": op, "refused": reason})

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import msgspec
 import zmq
 
-from agentd.base.sockets import Socket
+from agentd.base.sockets import MEND_EVERY_S, Listener
 from agentd.runtime.control.messages import VERSION, AnyCommand, GetStatus, Reply, Status, encode, refusal
 
 Respond: TypeAlias = Callable[[Reply], None]
@@ -32,9 +32,9 @@ class ControlServer:
     """Answers `status` itself, and gives every other command to `submit`, which must not block."""
 
     def __init__(
-        self, socket: Socket, status: Callable[[], Status], submit: Callable[[AnyCommand, Respond], None]
+        self, listener: Listener, status: Callable[[], Status], submit: Callable[[AnyCommand, Respond], None]
     ) -> None:
-        self._socket = socket
+        self._listener, self._socket = listener, listener.socket
         self._status = status
         self._submit = submit
         self._unanswered = 0
@@ -53,7 +53,8 @@ class ControlServer:
         poller.register(self._socket, zmq.POLLIN)
         poller.register(self._bell, zmq.POLLIN)
         while True:
-            ready = dict(poller.poll())
+            ready = dict(poller.poll(int(1000 * MEND_EVERY_S)))
+            self._listener.mend()
             if self._bell in ready:
                 os.read(self._bell, 1)
                 if (frames := self._replies.get()) is None:

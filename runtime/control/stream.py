@@ -6,7 +6,7 @@ from typing import Any
 
 import zmq
 
-from agentd.base.sockets import Endpoint, Socket
+from agentd.base.sockets import Listener
 from agentd.runtime.control.messages import Status, encode
 from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event, Noted, Ticked, TreeLoaded
 from agentd.runtime.loop import held
@@ -18,10 +18,11 @@ MAX_SUBSCRIPTIONS_AT_ONCE = 100
 class EventStream:
     """An observer, for the tick thread alone. A subscriber that falls behind loses messages."""
 
-    def __init__(self, socket: Socket, endpoint: Endpoint) -> None:
+    def __init__(self, listener: Listener) -> None:
+        socket, endpoint = listener.socket, listener.endpoint
         self.endpoint = socket.getsockopt_string(zmq.LAST_ENDPOINT) if endpoint.host else str(endpoint)
         socket.xpub_verbose = True
-        self._socket = socket
+        self._listener, self._socket = listener, socket
         self._prefixes: set[str] = set()
         self._wanted: set[str] = set()
         self._tree: dict[str, Any] = {}
@@ -50,6 +51,7 @@ class EventStream:
 
     def refresh(self, status: Callable[[], Status]) -> None:
         """Call this several times a second. It greets new subscribers with the tree, and sends the status."""
+        self._listener.mend()
         for _ in range(MAX_SUBSCRIPTIONS_AT_ONCE):
             if not self._socket.poll(0):
                 break

@@ -3,9 +3,10 @@
 import signal
 from contextlib import closing
 
-from agentd.worlds.protocol import Task
+from agentd.trees.loader import load_tree
+from agentd.worlds.protocol import Task, WorldError
 from agentd.worlds.wire.client import RemoteWorld
-from support.chaos import run_trial
+from support.chaos import Meddler, run_trial
 from support.commands import agentd_json
 from support.processes import status_when
 from support.serving import free_endpoint
@@ -59,17 +60,46 @@ def test_a_killed_daemon_picks_up_its_own_episode_and_no_other(processes, endpoi
     assert restarted("--seed", 1)[0] == 0
 
 
-def test_a_second_driver_is_followed_when_ahead_and_stops_the_daemon_on_a_conflict(processes, endpoint):
-    daemon = processes.daemon(ATTACK, "--world", endpoint, "--paused", "--on-finish", "repeat")
-    client = processes.client()
-    status_when(client)
-    with closing(RemoteWorld(endpoint)) as other:
+def test_a_driver_that_the_world_lets_in_is_followed_when_ahead_and_stops_the_daemon_on_a_conflict(
+    processes, endpoint, tmp_path, monkeypatch
+):
+    proxy = f"ipc://{tmp_path}/proxy"  # Behind one, the world cannot tell who is still connected.
+    with closing(Meddler(proxy, endpoint, None)), closing(RemoteWorld(proxy)) as other:
+        daemon = processes.daemon(ATTACK, "--world", proxy, "--paused", "--on-finish", "repeat")
+        client = processes.client()
+        status_when(client)
+        monkeypatch.setenv("AGENTD_HOME", str(tmp_path / "another home"))
         other.observe()
         other.step({})
         other.step({})
         assert client.step(2).inventory == {"log": 1}
         other.observe()
         other.step({"jump": 1})
-    client.resume()
-    result = daemon.result(status=1)
+        client.resume()
+        result = daemon.result(status=1)
     assert "second client" in result["reason"] and result["world_fault"]
+
+
+def test_a_world_that_starts_no_episode_is_at_fault_until_the_timeout(processes, endpoint, world):
+    def no_game(*_):
+        raise WorldError("lost", "no game listens")
+
+    reset, world.reset = world.reset, no_game
+    impatient = processes.daemon(ATTACK, "--world", endpoint, "--on-finish", "wait", "--world-timeout", 0.3)
+    assert "starts no episode: no game listens" in impatient.result(status=3)["error"]
+    assert impatient.said.count("world fault") == 1
+
+    processes.daemon(ATTACK, "--world", endpoint, "--paused")
+    client = processes.client()
+    assert status_when(client, lambda status: status.fault).state == "reconnecting"
+    world.reset = reset
+    assert not status_when(client).fault
+
+
+def test_a_tree_that_fails_at_once_is_repeated_ever_more_slowly(processes, endpoint):
+    processes.daemon("tree: fail", "--world", endpoint, "--on-finish", "repeat")
+    client = processes.client()
+    status = status_when(client, lambda status: "keep ending at once" in (status.busy or ""))
+    assert status.episodes <= 10
+    client.load(load_tree(processes.tree(ATTACK)))
+    assert status_when(client, lambda status: status.inventory).seed == client.status().episodes - 1

@@ -154,14 +154,39 @@ def is_alive(process):
     return False
 
 
-def test_sigterm_ends_a_daemon_whose_skill_never_returns(processes, endpoint, tmp_path):
-    plugin = tmp_path / "nodes.py"
-    plugin.write_text(
-        "import time\nfrom agentd.skills.registry import skill\n"
-        "@skill()\ndef frozen(agent):\n    yield {}\n    time.sleep(1000)\n"
-    )
-    daemon = processes.daemon("tree: frozen", "--world", endpoint, "--plugin", plugin)
-    wait_for(lambda: "a skill is working on this tick" in daemon.said)
-    assert processes.client().status().tick == 1
-    daemon.terminate()
-    assert daemon.wait(60) == 128 + signal.SIGTERM
+STUCK = """
+import ctypes, time
+from agentd.skills.registry import skill
+
+@skill()
+def frozen(agent, how: str):
+    yield {}
+    if how == "compiled":
+        lock = ctypes.create_string_buffer(64)
+        for _ in range(2):
+            ctypes.CDLL(None).pthread_mutex_lock(lock)
+    while True:
+        if how == "asleep":
+            time.sleep(1000)
+"""
+
+
+@pytest.mark.parametrize(("how", "ending"), [("looping", "ctl"), ("asleep", "signal"), ("compiled", "ctl")])
+def test_a_skill_that_never_yields_is_named_and_can_be_stopped(processes, endpoint, tmp_path, how, ending):
+    (plugin := tmp_path / "nodes.py").write_text(STUCK)
+    daemon = processes.daemon(f"tree: {{frozen: {how}}}", "--world", endpoint, "--plugin", plugin)
+    status = status_when(processes.client(), lambda status: status.tick and status.busy)
+    assert status.tick == 1 and status.busy == f"the skill 'frozen {how}' has not finished this tick"
+    daemon.terminate() if ending == "signal" else agentd("ctl", "stop")
+    if how == "compiled":
+        assert daemon.wait(60) == 128 + signal.SIGTERM
+    else:
+        assert daemon.result()["reason"].endswith("stopped")
+
+
+def test_a_reason_cannot_forge_a_line_of_the_terminal(processes, endpoint):
+    tree = processes.tree(r"""tree: {fail: "no\e[2K\nSuccess after 1 tick"}""")
+    done = agentd("--tree", tree, "--world", endpoint, status=1)
+    printed = done.stdout + done.stderr + agentd("replay", "show").stdout
+    assert "\x1b" not in printed and r"no\x1b[2K\nSuccess" in done.stdout
+    assert not any(line.strip().startswith("Success") for line in printed.splitlines())

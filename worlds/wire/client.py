@@ -1,13 +1,17 @@
 """A `World` that runs behind a socket."""
 
+import os
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 
+from agentd.base.home import home
+from agentd.base.sockets import Lock, Taken
 from agentd.worlds.protocol import VERSION, Action, Capabilities, Observation, State, Task, WorldError
 from agentd.worlds.survival import FRAME_SIZE
 from agentd.worlds.wire.link import Deadlines, Delay, Link, Nonsense
@@ -21,8 +25,10 @@ from agentd.worlds.wire.messages import (
     Stepped,
     with_arrays,
     world_endpoint,
+    world_id,
     world_keys,
 )
+from agentd.worlds.wire.ownership import owned_by
 
 T = TypeVar("T")
 
@@ -41,6 +47,9 @@ class RemoteWorld:
 
     Raises `UnreachableError` once a fault has lasted `patience_s`. `waiting` is called often while a
     reply is late, and may raise to abandon the request.
+
+    From its first `reset`, `step` or `claim` until `close`, it owns the world, and others are refused with
+    the code `conflict` and its `name`.
     """
 
     def __init__(
@@ -48,12 +57,18 @@ class RemoteWorld:
         endpoint: str,
         keys: Path | None = None,
         *,
+        name: str = "a client",
         patience_s: float | None = None,
         waiting: Callable[[Delay | None], None] = lambda _: None,
     ) -> None:
         where = world_endpoint(endpoint)
         self.episode: str | None = None
         """The episode that `step` and `observe` belong to. Set it to pick up an earlier one."""
+        self.episode_prefix = ""
+        """What the names of new episodes begin with, so that their owner can know them again."""
+        self._name = f"{name} (pid {os.getpid()}, {secrets.token_hex(4)})"
+        self._lock: Lock | None = None
+        self._is_owner = False
         self._link = Link(where, world_keys(where, keys), waiting)
         self._patience_s = patience_s
         self._capabilities: Capabilities | None = None
@@ -75,7 +90,8 @@ class RemoteWorld:
     def reset(self, seed: int, task: Task) -> State:
         if self._capabilities is None:
             self.hello()
-        episode = self.episode = secrets.token_hex(16)
+        self._own()
+        episode = self.episode = (self.episode_prefix + secrets.token_hex(16))[:32]
 
         def read(body: bytes) -> Observed:
             reply = _checked(_observed(body))
@@ -91,18 +107,46 @@ class RemoteWorld:
             raise WorldError("lost", "the world has moved on to another episode")
         return self._adopt(reply)
 
+    def claim(self) -> State | None:
+        """Take the world as it stands, with whatever episode it has."""
+        self._own()
+        self.episode = None
+        try:
+            return self.observe()
+        except WorldError as error:
+            if error.code == "conflict":
+                raise
+            return None
+
     def step(self, action: Action) -> State:
         if self.episode is None:
             raise WorldError("lost", "no episode is under way")
+        self._own()
         request = Step(episode=self.episode, tick=self._tick, action=action)
         return self._state(self._ask(request, self._read_step, self._steps))
 
     def close(self) -> None:
         self._link.close()
+        if self._lock:
+            self._lock.close()
+
+    def _own(self) -> None:
+        """Our server knows its owner, but other worlds may not. So a lock keeps local clients apart too."""
+        if self._is_owner:
+            return
+        path = home("run") / f"driver-{world_id(self._link.endpoint)}.lock"
+        with suppress(OSError):  # A full disk must not keep anyone from playing.
+            try:
+                self._lock = Lock(path)
+            except Taken:
+                raise WorldError("conflict", owned_by(path.read_text() or "another client")) from None
+            path.write_text(self._name)
+        self._is_owner = True
 
     def _ask(self, request: Request, read: Callable[[bytes], T], limits: Deadlines) -> T:
         usual_s = PATIENCE_S if self._capabilities else FIRST_CONTACT_S
         patience_s = usual_s if self._patience_s is None else self._patience_s
+        request.client = self._name if self._is_owner else None
         return self._link.ask(request, read, limits, patience_s)
 
     def _read_step(self, body: bytes) -> Stepped:
@@ -115,7 +159,9 @@ class RemoteWorld:
 
     def _adopt(self, reply: Observed) -> State:
         self.episode, self._seed, self._task = reply.episode, reply.seed, reply.task
-        self._keys_seen = frozenset({"pov", "pose"}.intersection(reply.obs))
+        # A site that was claimed in a survival world can be left again.
+        lasting = {"pov"} if reply.tick and "pov" in reply.obs else {"pov", "pose"}
+        self._keys_seen = frozenset(lasting.intersection(reply.obs))
         return self._state(reply)
 
     def _state(self, reply: Stepped) -> State:

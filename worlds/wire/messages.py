@@ -1,5 +1,6 @@
 """The world protocol's requests and replies, and their msgpack form."""
 
+import hashlib
 import math
 import re
 from pathlib import Path
@@ -21,8 +22,10 @@ MAX_REPLY_BYTES = 512 << 20
 Tick: TypeAlias = Annotated[int, msgspec.Meta(ge=0)]
 
 
-class Request(msgspec.Struct, tag_field="op", tag=str.lower, kw_only=True):
+class Request(msgspec.Struct, tag_field="op", tag=str.lower, kw_only=True, omit_defaults=True):
     seq: int | None = None
+    client: Annotated[str, msgspec.Meta(max_length=200)] | None = None
+    """Who asks: unique to the client, and shown to others that are refused."""
 
 
 class Hello(Request):
@@ -117,6 +120,12 @@ def world_endpoint(text: str) -> Endpoint:
     if re.fullmatch(r"[A-Za-z][\w-]{0,63}", text, re.ASCII):
         return Endpoint(path=home("run") / f"world-{text.lower()}")
     return Endpoint.parse(text)
+
+
+def world_id(endpoint: Endpoint) -> str:
+    """The same short word for each way of writing one endpoint, to name files by."""
+    where = bytes(endpoint.path.resolve()) if endpoint.path else endpoint.address().encode()
+    return hashlib.sha256(where).hexdigest()[:16]
 
 
 def world_keys(endpoint: Endpoint, folder: Path | None) -> "KeyFolder | None":

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 import structlog
@@ -24,6 +23,7 @@ from agentd.worlds.wire.messages import (
     world_endpoint,
     world_keys,
 )
+from agentd.worlds.wire.ownership import Asked, Ownership
 
 BUSY_AFTER_S = 1.0
 STILL_WORKING = "the world is still working on a request"
@@ -35,11 +35,6 @@ _decode: Callable[[bytes], AnyRequest] = msgspec.msgpack.Decoder(AnyRequest).dec
 
 class _Numbered(msgspec.Struct):
     seq: int | None = None
-
-
-class _Asked(NamedTuple):
-    route: list[bytes]
-    request: AnyRequest
 
 
 def serve(world: World, endpoint: str, keys: Path | None = None, *, why_slow: str = STILL_WORKING) -> None:
@@ -61,7 +56,7 @@ class WorldServer:
         self._busy = refusal("busy", why_slow)
         self._socket_lock = threading.Lock()
         self._wait_eagerly = EagerWait()
-        self._unanswered: _Asked | None = None
+        self._unanswered: Asked | None = None
         self._kept: tuple[AnyRequest, Reply] | None = None
         self._working_since: float | None = None
         self._stopping = threading.Event()
@@ -69,7 +64,11 @@ class WorldServer:
     def run(self, endpoint: str, keys: Path | None = None) -> None:
         where = world_endpoint(endpoint)
         limits = {"max_message_bytes": MAX_REQUEST_BYTES, "queue_length": 64}
-        with listening(zmq.ROUTER, where, world_keys(where, keys), **limits) as socket:
+        with (
+            listening(zmq.ROUTER, where, world_keys(where, keys), **limits) as listener,
+            closing(Ownership(listener.socket)) as ownership,
+        ):
+            socket = listener.socket
             socket.rcvtimeo = 200
             stand_in = threading.Thread(target=self._answer_while_slow, args=(socket,), daemon=True)
             stand_in.start()
@@ -79,7 +78,8 @@ class WorldServer:
             try:
                 while not self._stopping.is_set():
                     notifier.feed_watchdog()
-                    self._answer_one(socket)
+                    listener.mend()
+                    self._answer_one(socket, ownership)
             finally:
                 self.stop()
                 stand_in.join()
@@ -87,13 +87,16 @@ class WorldServer:
     def stop(self) -> None:
         self._stopping.set()
 
-    def _answer_one(self, socket: Socket) -> None:
+    def _answer_one(self, socket: Socket, ownership: Ownership) -> None:
         with self._socket_lock:
             self._wait_eagerly(lambda: is_readable(socket))
-            asked = self._unanswered = _receive(socket)
-            if asked is None:
+            if not (asked := _receive(socket)):
+                ownership.look()
                 return
-            self._working_since = time.monotonic()
+            if objection := ownership.objection(asked):
+                _send(socket, asked.route, asked.request.seq, refusal("conflict", objection))
+                return
+            self._unanswered, self._working_since = asked, time.monotonic()
         reply = self._take_kept(asked.request) or self._episodes.answer(asked.request)
         with self._socket_lock:
             if self._unanswered:
@@ -125,13 +128,14 @@ class WorldServer:
         return since is not None and time.monotonic() - since >= BUSY_AFTER_S
 
 
-def _receive(socket: Socket, flags: int = 0) -> _Asked | None:
+def _receive(socket: Socket, flags: int = 0) -> Asked | None:
     try:
-        *route, body = socket.recv_multipart(flags)
+        sender = socket.recv(flags, copy=False)
     except zmq.Again:
         return None
+    *route, body = sender.bytes, *socket.recv_multipart()
     try:
-        return _Asked(route, _decode(body))
+        return Asked(route, int(sender.get(zmq.SRCFD)), _decode(body))
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         _send(socket, route, _sequence_number(body), refusal("bad_request", str(error)))
         return None

@@ -1,0 +1,234 @@
+"""A restarted daemon carries on with what it was doing, and wipes nothing unasked."""
+
+import json
+import shutil
+import signal
+
+import pytest
+
+from agentd.base.errors import InputError
+from agentd.runtime.control.client import Client
+from agentd.trees.loader import load_tree
+from agentd.trees.lookup import SHIPPED
+from agentd.worlds.blueprints import load_blueprint
+from agentd.worlds.protocol import Task
+from agentd.worlds.sim.world import Simulator
+from agentd.worlds.wire.client import RemoteWorld
+from support.building import blocks_of, standing
+from support.commands import agentd, agentd_json
+from support.processes import status_when
+from support.serving import served, wait_for
+
+BUILD = SHIPPED / "build.yaml"
+HUT, HOUSE = (("--set", f"blueprint={name}.yaml", "--set", "policy=planner") for name in ("hut", "house"))
+ATTACK = "tree: {act: {attack: 1, ticks: forever}}"
+RECALL = """
+from agentd.skills.registry import skill
+
+@skill()
+def recall(agent):
+    agent.results.update(yaw=agent.yaw, pitch=agent.pitch, board=dict(agent.blackboard), **agent.notes)
+    while agent.tick < 5:
+        agent.notes["turns"] = agent.tick + 1
+        yield {"camera": [10, 7]}
+"""
+
+
+def drawn(name):
+    blueprint = load_blueprint(SHIPPED / "blueprints" / f"{name}.yaml")
+    return blocks_of(blueprint.grid, blueprint.palette)
+
+
+def is_waiting(status):
+    return status.state == "waiting"
+
+
+def end(daemon, how=signal.SIGKILL):
+    daemon.send_signal(how)
+    daemon.wait(60)
+
+
+@pytest.fixture
+def site():
+    return Simulator()
+
+
+@pytest.fixture
+def builder(processes, site):
+    with served(site) as endpoint:
+        yield lambda *arguments, tree=BUILD: processes.daemon(tree, "--world", endpoint, *arguments)
+
+
+@pytest.fixture
+def half_built(builder, processes, site):
+    """Leaves a killed daemon's half of a hut, and gives its blocks."""
+
+    def half_built():
+        daemon, client = builder(*HUT, "--paused"), processes.client()
+        status_when(client)
+        client.step(60)
+        end(daemon)
+        assert 0 < len(standing(site)) < len(drawn("hut"))
+        return standing(site)
+
+    return half_built
+
+
+def test_a_finished_build_stands_and_its_daemon_goes_on_waiting(builder, processes, site):
+    first, client = builder(*HUT, "--on-finish", "wait"), processes.client()
+    before = status_when(client, is_waiting)
+    end(first, signal.SIGTERM)
+    second = builder(*HUT, "--on-finish", "wait")
+    after = status_when(client, lambda status: status.pid == second.pid and is_waiting(status))
+    assert (after.tick, after.result, site.observe().tick) == (before.tick, before.result, before.tick)
+    assert standing(site) == drawn("hut") and agentd_json("replay", "list")["episodes"] == 1
+
+    chop = load_tree("chop_trees.yaml")
+    with pytest.raises(InputError, match=r"would wipe the build.*--reset"):
+        client.load(chop)
+    assert standing(site) == drawn("hut")
+    client.load(load_tree(processes.tree("task: build\ntree: {wait: 2}")))
+    assert (
+        status_when(client, lambda status: status.episodes == 2 and is_waiting(status)).tick == after.tick + 2
+    )
+
+
+def test_a_half_built_site_is_finished_with_another_policy(builder, half_built, site):
+    laid = half_built()
+    result = builder("--set", "blueprint=hut.yaml", "--set", "policy=auto").result()
+    details = result["details"]
+    placed = details["placed_by_dqn"] + details["placed_by_planner"] - details["redone"]
+    assert placed == len(drawn("hut").items() - laid.items())
+    assert standing(site) == drawn("hut")
+
+
+def test_another_job_is_refused_over_an_unfinished_build_until_told(builder, half_built, site):
+    laid = half_built()
+    for arguments in (HOUSE, (*HUT, "--seed", 1)):
+        assert "--fresh" in builder(*arguments).result(status=2)["error"]
+    assert "--fresh" in builder(tree=SHIPPED / "chop_trees.yaml").result(status=2)["error"]
+    assert standing(site) == laid
+    assert builder("--fresh", tree=SHIPPED / "build_floor_plan.yaml").result()["status"] == "success"
+
+
+def test_a_build_that_failed_is_there_for_a_retry_and_in_nobody_elses_way(builder, processes, site):
+    tree = processes.tree(
+        "task: build\ntree: [{act: {build: place, block: stone}}, {act: {build: right}}, fail]"
+    )
+    assert [builder(tree=tree).result(status=1)["ticks"] for _ in range(2)] == [2, 4]
+    builder("--fresh", tree=tree).result(status=1)
+    assert builder(*HUT).result()["status"] == "success" and standing(site) == drawn("hut")
+
+
+def test_the_tree_that_was_loaded_goes_on(builder, processes, site):
+    daemon, client = builder(*HUT, "--paused"), processes.client()
+    status_when(client)
+    client.load(load_tree("build.yaml", {"blueprint": "house.yaml", "policy": "planner"}), reset=True)
+    status_when(client, lambda status: status.episodes == 2)
+    client.step(400)
+    end(daemon)
+    second = builder(*HUT)
+    assert second.result()["status"] == "success" and standing(site) == drawn("house")
+    assert "episode picked up" in second.said
+
+
+@pytest.mark.parametrize("mishap", ["cannot be written", "is deleted", "is garbled"])
+def test_without_its_bookmark_a_daemon_knows_its_episode_by_name(builder, half_built, site, home, mishap):
+    if mishap == "cannot be written":
+        home.mkdir(exist_ok=True)
+        (home / "bookmarks").touch()
+    laid = half_built()
+    if mishap == "is deleted":
+        shutil.rmtree(home)
+    for file in home.glob("bookmarks/*"):
+        file.write_bytes(file.read_bytes()[:20])
+    assert "--fresh" in builder(*HOUSE).result(status=2)["error"] and standing(site) == laid
+    daemon = builder(*HUT)
+    assert daemon.result()["status"] == "success" and standing(site) == drawn("hut")
+    assert "bookmark is missing" in daemon.said and "episode picked up" in daemon.said
+
+
+def test_an_episode_with_the_first_releases_bookmark_is_picked_up(processes, endpoint, world, home):
+    earlier = RemoteWorld(endpoint)
+    earlier.reset(0, Task("survival"))
+    earlier.step({"attack": 1})
+    earlier.close()
+    mark = {"version": 1, "purpose": "[]", "episode": earlier.episode}
+    (home / "run" / "default.episode").write_text(json.dumps(mark))
+    assert processes.daemon("tree: {has: log}", "--world", endpoint).result()["ticks"] == world.resets == 1
+
+
+def test_bearings_notes_and_blackboard_come_back(processes, endpoint, tmp_path):
+    (plugin := tmp_path / "recall.py").write_text(RECALL)
+    arguments = processes.tree("tree: recall"), "--world", endpoint, "--plugin", plugin
+    daemon, client = processes.daemon(*arguments, "--paused"), processes.client()
+    status_when(client)
+    client.set("mode", ["explore", 2])
+    client.step(3)
+    end(daemon, signal.SIGTERM)
+    details = processes.daemon(*arguments).result()["details"]
+    assert details == {"yaw": 21, "pitch": 30, "turns": 3, "board": {"mode": ["explore", 2]}}
+
+
+def test_a_job_that_is_over_or_was_stopped_starts_afresh(processes, endpoint, world):
+    tree = processes.tree("tree: {act: {attack: 1, ticks: 2}}")
+    assert [processes.daemon(tree, "--world", endpoint).result()["ticks"] for _ in range(2)] == [2, 2]
+    daemon, client = processes.daemon(tree, "--world", endpoint, "--paused"), processes.client()
+    status_when(client)
+    client.step()
+    client.stop()
+    daemon.result()
+    assert processes.daemon(tree, "--world", endpoint).result()["ticks"] == 2 and world.resets == 4
+
+
+def test_repeat_goes_on_with_the_next_seed_and_a_stop_is_no_failure(processes):
+    tree = processes.tree("task: build\ntree: {wait: 30}")
+    for last_seed in (2, 4):
+        daemon, client = processes.daemon(tree, "--on-finish", "repeat", "--paused"), processes.client()
+        seed = status_when(client).seed
+        assert client.step(31 * (last_seed - seed) + 5).seed == last_seed
+        daemon.terminate()
+        assert daemon.result()["reason"] == "stopped"
+    listing = agentd_json("replay", "list")
+    assert [each["seed"] for each in listing["latest"]] == [0, 1, 2, 3, 4]
+    processes.daemon(tree, "--on-finish", "repeat", "--paused", "--fresh")
+    assert status_when(client).seed == 0
+
+
+def test_a_survival_tree_plays_on_from_a_claimed_site(builder, processes, site):
+    claim = "{build: claim, other: {corner: [0, 0, 0], size: [1, 1, 1]}}"
+    tree = processes.tree(f"task: homestead\ntree: [{{wait: 20}}, {{act: {claim}}}]")
+    builder("--on-finish", "wait", tree=tree)
+    client = processes.client()
+    status_when(client, is_waiting)
+    assert "pose" in site.observe().obs
+    client.load(load_tree(processes.tree("tree: {act: {forward: 1, ticks: 3}}")))
+    status = status_when(client, lambda status: status.episodes == 2 and is_waiting(status))
+    assert (status.result.status, status.tick) == ("success", 24) and "pose" not in site.observe().obs
+
+
+def test_a_daemon_and_its_simulator_outlive_their_folder_of_sockets(processes, home):
+    tree = processes.tree("task: build\ntree: {wait: forever}")
+    daemon = processes.daemon(tree, "--name", "ada", "--paused")
+    status_when(processes.client("ada"))
+    shutil.rmtree(home / "run")
+    wait_for(lambda: {"ada.lock", "ada.control", "ada.events", "ada.world"} <= set(names_in(home / "run")))
+    assert "already running" in processes.daemon(tree, "--name", "ada").result(status=2)["error"]
+    with Client("ada") as client:
+        assert client.step(2).pid == next(client.events("status"))["status"]["pid"] == daemon.pid
+
+
+def test_a_daemon_that_ends_leaves_a_socket_that_is_not_its_own(processes, endpoint, home):
+    first = processes.daemon(ATTACK, "--world", endpoint, "--paused")
+    status_when(processes.client())
+    first.send_signal(signal.SIGSTOP)
+    shutil.rmtree(home / "run")
+    second = processes.daemon("task: build\ntree: wait", "--paused")
+    status_when(processes.client(), lambda status: status.pid == second.pid)
+    first.terminate()
+    end(first, signal.SIGCONT)
+    assert agentd("ctl", "status").stdout and processes.client().status().pid == second.pid
+
+
+def names_in(folder):
+    return [path.name for path in folder.glob("*")]
