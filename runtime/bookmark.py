@@ -11,8 +11,8 @@ import msgspec
 import structlog
 
 from agentd.base.errors import InputError
+from agentd.base.files import write_durably
 from agentd.base.home import home
-from agentd.models.files import write_durably
 from agentd.runtime.control.messages import DEFAULT_NAME, run_file
 from agentd.runtime.events import Result
 from agentd.runtime.settings import Settings

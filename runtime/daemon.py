@@ -137,7 +137,7 @@ class Daemon:
 
     def status(self) -> Status:
         episode, around, fault = self._episode, self._around, self._line.fault
-        now = episode.state if episode else self._found
+        now = self.world_state()
         state: Literal["running", "paused", "waiting"] = "paused" if self.pace.paused else "running"
         log_path = around.recorder.path if around.recorder else None
         return Status(
@@ -165,6 +165,10 @@ class Daemon:
             log=str(log_path) if log_path else None,
             view=around.view_url,
         )
+
+    def world_state(self) -> State | None:
+        episode = self._episode
+        return episode.state if episode else self._found
 
     def note(self, kind: NoteKind, facts: dict[str, Any]) -> None:
         event = Noted(tick=self._episode.state.tick if self._episode else 0, kind=kind, facts=facts)
@@ -201,7 +205,7 @@ class Daemon:
 
     def _needs_reset(self, plan: Plan) -> bool:
         """Refuses a reset that nobody has asked for, if it would end a running tree or wipe a build."""
-        state = self._episode.state if self._episode else self._found
+        state = self.world_state()
         if not (state and self._agent and self.phase in ("play", "wait", "go on")):
             return False
         misfit = plan.misfit(state.task)

@@ -76,6 +76,8 @@ def launched(settings: Settings) -> Iterator[Daemon]:
         daemon = Daemon(settings, spec, around)
         if viewer:
             viewer.follow(daemon.status)
+        for follower in filter(None, (recorder, viewer)):
+            follower.watch(daemon.world_state)
         steering = Steering(daemon, read_tree)
         _handle_signals(daemon, steering)
         stack.enter_context(closing(ControlServer(control, daemon.status, steering.submit)))

@@ -82,7 +82,7 @@ class _Folded(msgspec.Struct, kw_only=True):
 
 
 def logs_folder() -> Path:
-    return home() / "logs"
+    return home("logs")
 
 
 def entry_of(episode: records.Episode, scene: Scene, log: Path | None, why_incomplete: str) -> Entry:

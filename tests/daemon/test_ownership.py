@@ -111,7 +111,7 @@ def test_by_default_a_world_and_its_home_admit_only_their_user(processes, home):
     assert f"ipc://{home}/run/world-sim" in server.said
     result = agentd_json("--tree", SHIPPED / "build.yaml", "--set", "blueprint=hut.yaml", "--world", "sim")
     assert result["status"] == "success"
-    for path in (home, home / "run", home / "run" / "world-sim"):
+    for path in (home, home / "logs", home / "run", home / "run" / "world-sim"):
         assert path.stat().st_mode & 0o077 == 0
     assert (
         "world-smi"

@@ -4,6 +4,7 @@ import resource
 import signal
 import time
 from io import BytesIO
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -159,6 +160,19 @@ def test_a_killed_daemon_loses_at_most_its_last_second(processes, logged, paused
     folder = logged("tree: wait").parent
     assert [entry.status for entry in read_index(folder)] == ["incomplete", "success"]
     assert not list(folder.glob("*.open"))
+
+
+def test_a_daemon_killed_while_paused_has_logged_its_last_tick(processes):
+    with served(TinyWorld()) as world:
+        tree = "tree: {act: {attack: 1, ticks: 50}}"
+        daemon = processes.daemon(tree, "--world", world, "--name", "test", "--paused")
+        client = processes.client("test")
+        status_when(client)
+        path = Path(client.step(40).log)
+        wait_for(lambda: Log(path).last == 40)
+        daemon.kill()
+    shown = agentd_json("replay", "show")
+    assert (shown["ticks"], shown["inventory"], shown["complete"]) == (40, {"log": 40}, False)
 
 
 def test_the_state_that_an_episode_idles_in_reaches_the_disk(tmp_path):

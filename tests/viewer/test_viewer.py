@@ -339,7 +339,10 @@ def test_the_page_follows_a_running_daemon(page, processes):
         daemon, client = watch(page, processes, STORY, "--world", world)
         assert client.status().rate == 20
         expect(page.locator("#title")).to_have_text("Story")
-        client.step(12)
+        client.step(7)
+        expect(page.locator("#tick")).to_have_value("7")
+        expect(page.locator("#inventory")).to_have_text("7 log")
+        client.step(5)
         expect(running(page)).to_have_text("Think")
         expect(page.locator("#inventory")).to_have_text("10 log")
         expect(page.locator("#events")).to_contain_text("step")
