@@ -4,7 +4,7 @@ import multiprocessing
 import os
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -27,6 +27,8 @@ ROW = np.dtype(
     ],
     align=True,
 )
+Infos: TypeAlias = dict[int, dict[str, Any]]
+"""Those that are not empty, by the number of their environment."""
 
 
 class _Share:
@@ -37,34 +39,39 @@ class _Share:
         self._columns = [rows[name] for name in ROW.names or ()]
         self._envs = [SurvivalEnv(**settings) for _ in rows]
         self._over = [False] * len(self._envs)
+        self._first = part.start
+        self._infos: Infos = {}
 
-    def reset(self, seeds: list[int | None], options: dict[str, Any] | None) -> None:
-        for number, seed in enumerate(seeds):
-            self._write(number, self._envs[number].reset(seed=seed, options=options)[0])
+    def reset(self, seeds: list[int | None], chosen: NDArray[np.bool_], options: dict[str, Any]) -> None:
+        for number in np.flatnonzero(chosen).tolist():
+            obs, info = self._envs[number].reset(seed=seeds[number], options=options)
+            self._write(number, obs, 0, False, False, info)
 
     def step(self, keys: list[str], columns: list[list[Any]]) -> None:
         for number, env in enumerate(self._envs):
             if self._over[number]:
-                self._write(number, env.reset()[0])
+                obs, info = env.reset()
+                self._write(number, obs, 0, False, False, info)
             else:
-                self._write(
-                    number,
-                    *env.step({key: column[number] for key, column in zip(keys, columns, strict=True)})[:4],
-                )
+                action = {key: column[number] for key, column in zip(keys, columns, strict=True)}
+                self._write(number, *env.step(action))
 
     def _write(
-        self, number: int, obs: Observation, reward: float = 0, ended: bool = False, cut: bool = False
+        self, number: int, obs: Observation, reward: float, ended: bool, cut: bool, info: dict[str, Any]
     ) -> None:
         for column, value in zip(self._columns, (*obs.values(), reward, ended, cut), strict=True):
             column[number] = value
         self._over[number] = ended or cut
+        if info:
+            self._infos[self._first + number] = info
 
-    def call(self, method: str, *arguments: Any) -> Exception | None:
+    def call(self, method: str, *arguments: Any) -> Infos | Exception:
+        self._infos = {}
         try:
             getattr(self, method)(*arguments)
         except Exception as error:
             return error
-        return None
+        return self._infos
 
 
 def _serve(pipe: Connection, parents_end: Connection, *share_arguments: Any) -> None:
@@ -112,21 +119,26 @@ class SurvivalVectorEnv(VectorEnv[Observation, Action, NDArray[Any]]):
         seeds: Any = (
             range(seed, seed + self.num_envs) if isinstance(seed, int) else seed or [None] * self.num_envs
         )
-        self._run([("reset", list(seeds[part]), options) for part in self._parts])
-        return self._observations(), {}
+        options = dict(options or {})
+        chosen = np.asarray(options.pop("reset_mask", [True] * self.num_envs))
+        if len(seeds) != self.num_envs or chosen.shape != (self.num_envs,) or chosen.dtype != bool:
+            raise ValueError(f"a list of seeds, or a `reset_mask` of booleans, needs {self.num_envs} entries")
+        infos = self._run([("reset", list(seeds[part]), chosen[part], options) for part in self._parts])
+        return self._observations(), infos
 
     def step(
         self, actions: Action
     ) -> tuple[Observation, NDArray[Any], NDArray[Any], NDArray[Any], dict[str, Any]]:
         columns = [np.asarray(column).tolist() for column in actions.values()]
-        self._run([("step", list(actions), [column[part] for column in columns]) for part in self._parts])
+        calls = [("step", list(actions), [column[part] for column in columns]) for part in self._parts]
+        infos = self._run(calls)
         rows = self._rows
         return (
             self._observations(),
             rows["reward"].copy(),
             rows["terminated"].copy(),
             rows["truncated"].copy(),
-            {},
+            infos,
         )
 
     def close_extras(self, **_: Any) -> None:
@@ -135,14 +147,18 @@ class SurvivalVectorEnv(VectorEnv[Observation, Action, NDArray[Any]]):
             worker.kill()
             worker.join()
 
-    def _run(self, calls: list[tuple[Any, ...]]) -> None:
+    def _run(self, calls: list[tuple[Any, ...]]) -> dict[str, Any]:
         for (pipe, _), call in zip(self._workers, calls, strict=False):
             pipe.send(call)
-        own_error = self._own.call(*calls[-1])
+        own_outcome = self._own.call(*calls[-1])
         self._wait_eagerly(lambda: all(pipe.poll() for pipe, _ in self._workers))
-        for error in [own_error, *(pipe.recv() for pipe, _ in self._workers)]:
-            if error:
-                raise error
+        infos: dict[str, Any] = {}
+        for outcome in [own_outcome, *(pipe.recv() for pipe, _ in self._workers)]:
+            if isinstance(outcome, Exception):
+                raise outcome
+            for number, info in outcome.items():
+                infos = self._add_info(infos, info, number)
+        return infos
 
     def _observations(self) -> Observation:
         return {key: self._rows[key].copy() for key in ("pov", "inventory", "equipped")}
