@@ -27,6 +27,7 @@ if "inventory" in states[0]:
     arrays["equipped"] = [state["equipped_items"]["mainhand"]["type"] for state in states]
 np.savez(out, **arrays)
 """
+CUT_OFF = 5
 MOVES = [{"forward": 1, "camera": [0.5, 12.25]}, {"camera": [3.0, -7.0], "attack": 1, "jump": 1}, {}]
 CRAFTS = [{"craft": "planks"}, {"craft": "stick"}, {"equip": "stone_axe"}, {"place": "dirt", "sneak": 1}]
 
@@ -38,15 +39,19 @@ def record(root, task, actions):
 
 
 def lead_in(folder, frames):
-    """Real videos begin before their first state."""
+    """Real videos begin before their first state, and were cut from longer ones between two key frames."""
     path = folder / "recording.mp4"
     with av.open(str(path)) as video:
         pictures = [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
     pictures = [np.zeros_like(pictures[0])] * frames + pictures
     with av.open(str(path), "w") as video:
-        stream = video.add_stream("mpeg4", 20, width=64, height=64)
-        for picture in (*map(av.VideoFrame.from_ndarray, pictures), None):
-            video.mux(stream.encode(picture))
+        stream = video.add_stream("libx264", 20, width=64, height=64)
+        for picture in (*map(av.VideoFrame.from_ndarray, [pictures[0]] * CUT_OFF + pictures), None):
+            for packet in stream.encode(picture):
+                packet.pts, packet.dts = packet.pts - CUT_OFF, packet.dts - CUT_OFF
+                video.mux(packet)
+    with av.open(str(path)) as video:
+        assert sum(packet.is_discard for packet in video.demux(video=0)) == CUT_OFF
     metadata = json.loads((folder / "metadata.json").read_text())
     (folder / "metadata.json").write_text(json.dumps(metadata | {"true_video_frame_count": len(pictures)}))
 
@@ -64,7 +69,7 @@ def test_both_loaders_read_a_recording_alike(bridge_python, tmp_path, task, acti
     if extra_frames:
         lead_in(folder, extra_frames)
     subprocess.run([bridge_python, "-c", LOAD, root, folder.parent.name, tmp_path / "theirs.npz"], check=True)
-    theirs, (ours,) = dict(np.load(tmp_path / "theirs.npz")), Demos(root).chunks()
+    theirs, (ours,) = dict(np.load(tmp_path / "theirs.npz")), Demos(str(root)).chunks()
 
     assert ours.actions == actions
     for key, released in (

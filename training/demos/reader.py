@@ -49,7 +49,8 @@ class Chunk:
 class Demos:
     """The trajectories at any depth under `folder`, which may also be a single one."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: str | Path) -> None:
+        folder = Path(folder)
         if not folder.is_dir():
             raise InputError(f"{folder}: no such folder of demonstrations")
         self.folder = folder
@@ -67,8 +68,9 @@ class Demos:
         for index in order:
             yield from self.read(self.trajectories[index], length)
 
-    def read(self, trajectory: Path, length: int = 1024) -> Iterator[Chunk]:
+    def read(self, trajectory: str | Path, length: int = 1024) -> Iterator[Chunk]:
         """The chunks of one trajectory, each of at most `length` steps."""
+        trajectory = Path(trajectory)
         name = trajectory.name if trajectory == self.folder else str(trajectory.relative_to(self.folder))
         if name in self.skipped:
             return
@@ -189,7 +191,8 @@ def _decode(path: Path, total: int, first: int) -> Iterator[NDArray[Any]]:
         if not video.streams.video:
             raise ValueError(f"{path.name} has no pictures")
         stream = video.streams.video[0]
-        stored = sum(1 for packet in video.demux(stream) if packet.size)
+        # A video that was cut without decoding keeps the packets back to a key frame, marked to be discarded.
+        stored = sum(1 for packet in video.demux(stream) if packet.size and not packet.is_discard)
         if stored != total:
             raise ValueError(f"{path.name} has {stored} frames, but {layout.METADATA} says {total}")
         video.seek(0)
