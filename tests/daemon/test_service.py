@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 from agentd.models.store import Store
+from agentd.worlds.bridges.settings import Settings
+from agentd.worlds.wire.messages import world_endpoint
 from support.commands import agentd
 from support.dials import WITH_DIAL, publish_dial
 from support.processes import status_when
@@ -34,6 +36,17 @@ def test_units_are_valid_and_sandboxed(unit):
     if unit.suffix == ".service":
         report = analyze("security", "--offline=true", unit)
         assert float(re.search(r"exposure level for .*: (\d+\.\d)", report)[1]) <= 1.5
+
+
+def test_the_world_unit_suits_the_bridges_and_is_reached_by_its_name(home):
+    unit = (UNITS / "agentd-world@.service").read_text()
+    assert "setuid" in re.findall(r"SystemCallFilter=(.*)", unit)[-1].split()
+    settings = Settings(client="minerl", bind="main")
+    assert (
+        60 * int(re.search(r"WatchdogSec=(\d+)min", unit)[1]) > 2 * settings.reset_timeout_s + settings.wait_s
+    )
+    bind = re.search(r"BIND=(\S+)", unit)[1].replace("%S/agentd", str(home)).replace("%i", "main")
+    assert world_endpoint(bind) == world_endpoint("main")
 
 
 @pytest.fixture
