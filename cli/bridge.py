@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 from cyclopts import Parameter, validators
 
@@ -24,21 +24,22 @@ class Serving:
     Parameters
     ----------
     bind
-        tcp://HOST:PORT or ipc://PATH. Beyond loopback, or with --keys, clients need a key.
+        A name, for a socket that only you can reach: play it with `--world NAME`. By default minerl or
+        malmo. Or tcp://HOST:PORT or ipc://PATH. Beyond loopback, or with --keys, clients need a key.
     host
         The machine that the game runs on.
     reset_timeout
         Seconds for one attempt to start an episode, a launch included.
     step_timeout
-        Seconds for one step.
+        Seconds for one step, and for the game to accept a mission.
     wait
-        Seconds for which a failed reset is tried again.
+        Seconds for which a failed reset is tried again. A game that was never reached is not waited for.
     restart_every
         Episodes between restarts of the game, or 0 for none. By default 25 for a game that MineRL
         launches, and 0 for an attached one, which is told to exit and must be started again from outside.
     """
 
-    bind: str = "tcp://127.0.0.1:5555"
+    bind: str | None = None
     keys: Keys = None
     host: str = settings.GAME_HOST
     reset_timeout: Seconds = settings.RESET_TIMEOUT_S
@@ -46,11 +47,12 @@ class Serving:
     wait: Seconds = settings.WAIT_S
     restart_every: Count | None = None
 
-    def serve(self, port: int | None, **particular: Any) -> None:
+    def serve(self, client: Literal["minerl", "malmo"], port: int | None, **particular: Any) -> None:
         usual = 0 if port else settings.EPISODES_PER_LAUNCH
         environment.become_bridge(
             Settings(
-                bind=self.bind,
+                client=client,
+                bind=self.bind or client,
                 keys=str(self.keys) if self.keys else None,
                 host=self.host if port else settings.GAME_HOST,
                 port=port,
@@ -110,13 +112,14 @@ def minerl(
     plugins = tuple(map(str, plugin or ()))
     attach = port or (settings.GAME_PORT if serving.host != settings.GAME_HOST else None)
     folder = minecraft and str(minecraft.absolute())
-    serving.serve(attach, client="minerl", env=env, plugins=plugins, minecraft=folder)
+    serving.serve("minerl", attach, env=env, plugins=plugins, minecraft=folder)
 
 
 def malmo(
     *,
     port: Port = settings.GAME_PORT,
-    ms_per_tick: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 50,
+    ms_per_tick: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=250))] = 50,
+    discard_worlds: Flag = False,
     serving: Serving = Serving(),
 ) -> None:
     """Serve the build task from a running Malmo 0.37.
@@ -127,5 +130,7 @@ def malmo(
         Where the game listens.
     ms_per_tick
         The length of a game tick. Less than 50 runs the game faster than real time.
+    discard_worlds
+        Let the game delete each episode's world, and its build, at the next reset.
     """
-    serving.serve(port, client="malmo", ms_per_tick=ms_per_tick)
+    serving.serve("malmo", port, ms_per_tick=ms_per_tick, discard_worlds=discard_worlds)

@@ -1,13 +1,12 @@
 import pytest
 
-from support.commands import agentd_json
+from support.bridges import bridge_interpreter
 from support.minecraft.server import Game
 
 
 @pytest.fixture(scope="session")
 def bridge_python():
-    """The bridge environment's interpreter. Only the first run on a machine has to install it."""
-    return f"{agentd_json('world', 'setup')['path']}/bin/python"
+    return bridge_interpreter()
 
 
 @pytest.fixture(scope="module")

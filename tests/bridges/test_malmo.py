@@ -1,32 +1,20 @@
 """The real malmoenv client, between the bridge and the stand-in."""
 
 import random
-import subprocess
-from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
+from agentd.worlds.blueprints.legacy import COLOURS as DYES
 from agentd.worlds.building.verbs import VERBS
 from agentd.worlds.building.world import BuildingWorld
 from agentd.worlds.protocol import Task
-from support.bridges import bridge, connected, refusal
+from support.bridges import assert_valid, bridge, connected, refusal
 
 COLOURS = ("white", "orange", "light_blue", "lime", "light_gray", "red")
 MATERIALS = ["stone", "granite", "oak_planks", "spruce_planks", "acacia_log", "bricks"]
 MATERIALS += [f"{colour}_wool" for colour in COLOURS]
 TASK = Task("build", size=(5, 3, 7), options={"materials": MATERIALS})
-
-# minerl carries Malmo's schema, with one change: its items need a `metadata`, which Malmo's do not have.
-VALIDATE = """
-import sys
-from lxml import etree
-schema = etree.parse(sys.argv[1])
-for attribute in schema.findall(".//{*}attribute[@name='metadata']"):
-    attribute.getparent().remove(attribute)
-etree.XMLSchema(schema).assertValid(etree.fromstring(sys.stdin.read()))
-"""
 
 
 @pytest.fixture(scope="module")
@@ -48,10 +36,7 @@ def names(obs):
 def test_the_mission_is_valid_against_the_schema(bridge_python, game, world):
     options = {**TASK.options, "blocks": [[1, 0, 2, "red_wool"]]}
     world.reset(0, Task("build", size=(5, 3, 7), options=options))
-    schema = next(Path(bridge_python).parents[1].glob("lib/*/site-packages/minerl/Malmo/Schemas/Mission.xsd"))
-    subprocess.run(
-        [bridge_python, "-c", VALIDATE, schema], input=ElementTree.tostring(game.mission.xml), check=True
-    )
+    assert_valid(bridge_python, game.mission.xml)
     assert game.mission.blocks == {(1, 4, 2): ("wool", "RED")}
 
 
@@ -101,6 +86,22 @@ def test_twelve_materials_pass_through_nine_hotbar_slots_under_their_old_names(g
     assert [game.mission.blocks[0, 4 + y, 0] for y in range(24)] == [*old, ("brick_block", None), *dyes] * 2
 
 
+def test_a_slow_server_does_not_get_the_wrong_colour_placed(game, world):
+    wools = [f"{colour}_wool" for colour in DYES]
+    world.reset(0, Task("build", size=(1, 16, 1), options={"materials": wools}))
+    game.mission.ticks_per_server_tick = 12
+    for pitch, block in enumerate(wools):
+        world.step({"build": "look", "pitch": pitch})
+        world.step({"build": "pillar", "block": block})
+    assert len(set(game.mission.blocks.values())) == 16
+
+
+def test_a_lamp_that_lights_as_it_is_placed_counts_as_placed(world):
+    world.reset(0, Task("build", size=(1, 4, 1), inventory={"redstone_block": 1, "redstone_lamp": 1}))
+    world.step({"build": "pillar", "block": "redstone_block"})
+    assert world.step({"build": "pillar", "block": "redstone_lamp"}).obs["inventory"] == {}
+
+
 def test_other_players_blocks_are_reported_in_the_right_cells(game, world):
     world.reset(0, TASK)
     with game.lock:
@@ -111,15 +112,21 @@ def test_other_players_blocks_are_reported_in_the_right_cells(game, world):
     assert names(world.observe().obs)[4, 1, 1] == "stone_bricks"
 
 
-def test_a_command_that_the_game_drops_is_not_reported_as_done(game, world):
-    world.reset(0, Task("build", size=(3, 3, 3), inventory={"stone": 1}))
-    game.mission.ignore.append("use 1")
-    assert world.step({"build": "place"}).obs == {
-        "pose": [0, 0, 0, 0],
-        "changes": [],
-        "inventory": {"stone": 1},
-    }
-    assert world.step({"build": "place"}).obs["changes"] == [[0, 0, 1, "stone"]]
+def test_commands_with_no_effect_are_not_reported_as_done_and_three_of_a_kind_end_the_build(game):
+    with bridge("malmo", "--port", game.port, "--step-timeout", 2) as endpoint, connected(endpoint) as world:
+        world.reset(0, Task("build", size=(3, 3, 3), inventory={"stone": 1}))
+        game.mission.ignore.append("use 1")
+        unchanged = {"pose": [0, 0, 0, 0], "changes": [], "inventory": {"stone": 1}}
+        assert world.step({"build": "place"}).obs == unchanged
+        assert world.step({"build": "place"}).obs["changes"] == [[0, 0, 1, "stone"]]
+
+        game.mission.allowed.remove("setpitch")
+        for _ in range(3):
+            world.step({"build": "left"})
+            world.step({"build": "look", "pitch": 10})
+        refused = refusal(world.step, {"build": "left"})
+        assert refused.code == "unsupported" and "`setPitch` had no effect 3 times running" in refused.message
+        assert world.step({}).tick == 9 and len(game.mission.blocks) == 1
 
 
 def test_leaving_the_site_ends_the_episode(world):
@@ -138,14 +145,17 @@ def test_a_block_that_cannot_be_placed_is_refused_with_the_reason(world, block, 
 
 
 def test_a_site_past_the_limit_is_refused(world):
-    assert "262,144 cells" in refusal(world.reset, 0, Task("build", size=(100, 100, 100))).message
+    assert "65,536 cells" in refusal(world.reset, 0, Task("build", size=(64, 17, 64))).message
 
 
-def test_a_cut_in_mid_episode_loses_it_and_the_next_reset_works(game, world):
+def test_a_cut_in_mid_episode_loses_it_but_not_the_saved_build_and_the_next_reset_works(game, world):
     world.reset(0, TASK)
-    game.fail(b"<Step", after=2)
-    assert "lost in mid-episode" in refusal(world.step, {"build": "place"}).message
+    world.step({"build": "place"})
+    built = game.mission
+    game.fail(b"<Step")
+    assert "lost in mid-episode" in refusal(world.step, {"build": "forward"}).message
     assert not world.reset(0, TASK).obs["grid"].any()
+    assert built in game.saves and built.blocks
     assert world.step({"build": "forward"}).obs["pose"] == [0, 0, 1, 0]
 
 
@@ -159,10 +169,8 @@ def test_a_cut_in_mid_reset_is_retried(game, world, at):
 
 
 def test_a_frozen_game_times_out_and_an_attached_one_is_told_to_restart(game):
-    with (
-        bridge("malmo", "--port", game.port, "--step-timeout", 2, "--restart-every", 2) as endpoint,
-        connected(endpoint) as world,
-    ):
+    options = ("--step-timeout", 2, "--restart-every", 2, "--discard-worlds")
+    with bridge("malmo", "--port", game.port, *options) as endpoint, connected(endpoint) as world:
         world.reset(0, TASK)
         game.fail(b"<Step", hang=True)
         assert "no answer within 2 s" in refusal(world.step, {}).message
@@ -170,3 +178,4 @@ def test_a_frozen_game_times_out_and_an_attached_one_is_told_to_restart(game):
         assert not game.exit_requested.is_set()
         world.reset(0, TASK)
         assert game.exit_requested.is_set()
+        assert game.missions[-2] not in game.saves

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from agentd.worlds.protocol import Task
 from agentd.worlds.sim.world import Simulator
-from support.bridges import bridge, connected, free_port, refusal
+from support.bridges import assert_valid, bridge, connected, free_port, refusal
 from support.commands import agentd
-from support.minecraft.minerl_mission import simulator
+from support.minecraft.minerl_mission import LAG, simulator
 
 OWN_TASK = """
 from minerl.herobraine.env_specs.obtain_specs import ObtainIronPickaxe
@@ -17,7 +18,7 @@ class Located(ObtainIronPickaxe):
     def create_monitors(self):
         return [handlers.ObservationFromCurrentLocation()]
 
-task = Located(dense=False)
+task = Located(dense=False, max_episode_steps=30)
 task.name = "Located-v0"
 task.register()
 """
@@ -48,13 +49,14 @@ def test_an_episode_equals_the_same_one_played_in_the_simulator(world):
         {"nearbyCraft": "wooden_pickaxe", "nearbySmelt": "coal"},
     ] * 5
     direct = Simulator()
-    pairs = [(world.reset(5, task), direct.reset(5, task))]
+    pairs = [(world.reset(5, task), direct.reset(5, replace(task, options={"inventory_lag": LAG})))]
     pairs += [(world.step(action), direct.step(action)) for action in actions]
     for bridged, expected in pairs[:-1]:
         assert np.array_equal(bridged.obs["pov"], expected.obs["pov"])
         assert bridged.obs["inventory"] == {item: n for item, n in expected.obs["inventory"].items() if n}
         assert bridged.obs["equipped"] == expected.obs["equipped"]
-        assert (bridged.tick, bridged.reward, bridged.done) == (expected.tick, expected.reward, False)
+        assert (bridged.tick, bridged.done) == (expected.tick, False)
+    assert [bridged.reward for bridged, _ in pairs[LAG:]] == [direct.reward for _, direct in pairs[:-LAG]]
     assert pairs[-1][0].obs["inventory"]["stick"] > 0
     assert (pairs[-1][0].done, pairs[-1][0].reason) == (True, pairs[-1][1].reason)
 
@@ -73,8 +75,37 @@ def test_treechop_has_its_logs_counted_from_the_reward(game, world):
     assert world.reset(0, Task("forest")).obs["inventory"] == {"iron_axe": 1}
     assert game.mission.name == "MineRLTreechop-v0"
     simulator()._playing.game.inventory.add("log", 3)
-    assert world.step({}).obs["inventory"] == {"iron_axe": 1, "log": 3}
-    assert world.step({}).obs["inventory"]["log"] == 3
+    assert [world.step({}).obs["inventory"].get("log") for _ in range(4)] == [None, None, 3, 3]
+
+
+def test_starting_items_last_one_episode_and_leave_the_axe_in_hand(game, world):
+    world.reset(0, Task("forest", inventory={"dirt": 70, "iron_axe": 2}))
+    assert game.mission.start == [("iron_axe", 1), ("iron_axe", 1), ("dirt", 64), ("dirt", 6)]
+    assert world.reset(0, Task("forest", inventory={"iron_axe": 0})).obs["equipped"] == "air"
+    assert game.mission.start == []
+    world.reset(0, Task("forest"))
+    assert game.mission.start == [("iron_axe", 1)]
+    assert "36 slots" in refusal(world.reset, 0, Task("forest", inventory={"dirt": 36 * 64})).message
+
+
+def test_a_death_ends_the_episode_before_the_tree_sees_its_items_go(world):
+    world.reset(0, Task("survival", inventory={"log": 2}))
+    simulator()._playing.game.body["health"] = 0
+    state = world.step({})
+    assert (state.done, state.reason, state.obs["inventory"]) == (True, "died: fall", {"log": 2})
+
+
+def test_an_early_end_is_a_death(game, world):
+    world.reset(0, Task("survival"))
+    game.mission.done = True
+    state = world.step({})
+    assert (state.done, state.reason) == (True, "died")
+
+
+@pytest.mark.parametrize("task", [Task("forest", inventory={"log": 1}), Task("survival")])
+def test_the_mission_is_valid_against_the_schema(bridge_python, game, world, task):
+    world.reset(0, task)
+    assert_valid(bridge_python, game.mission.xml)
 
 
 def test_a_long_survival_task_is_played_in_obtain_diamond(game, world):
@@ -131,7 +162,7 @@ def test_a_slow_reset_is_answered_with_busy(game, endpoint):
     assert reasons[0] == ("busy", f"waiting for Minecraft at 127.0.0.1:{game.port}")
 
 
-def test_a_users_own_task_is_served_and_a_frozen_game_times_out(game, tmp_path):
+def test_a_users_own_task_is_served_to_its_time_limit_and_a_frozen_game_times_out(game, tmp_path):
     (tmp_path / "task.py").write_text(OWN_TASK)
     options = (
         "--plugin",
@@ -150,12 +181,8 @@ def test_a_users_own_task_is_served_and_a_frozen_game_times_out(game, tmp_path):
         assert world.step({"camera": [10, 0]}).debug["location_stats"]["pitch"] == pytest.approx(10)
         game.fail(b"<StepClient", hang=True)
         assert refusal(world.step, {}).code == "lost"
-        assert world.reset(0, Task("survival")).tick == 0
-
-
-def test_an_absent_game_is_reported_and_never_launched(bridge_python):
-    with bridge("minerl", "--port", free_port(), "--wait", 0.2) as endpoint, connected(endpoint) as world:
-        assert "Connection refused; try `agentd doctor`" in refusal(world.reset, 0, Task("forest")).message
+        assert world.reset(0, Task("survival")).task.max_ticks == 30
+        assert [world.step({}).reason for _ in range(30)] == [None] * 29 + ["time limit"]
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,43 @@
-"""Games that are real processes, and really die."""
+"""Games that are absent, that refuse to play, or that are real processes and really die."""
 
 import os
 import shlex
+import subprocess
 
 import psutil
+import pytest
 
 from agentd.models.provider import Models
 from agentd.runtime.loop import play
 from agentd.trees.loader import load_tree
 from agentd.worlds.protocol import Task
 from support.bridges import STAND_IN, TESTS, bridge, connected, free_port, refusal, start_game
-from support.commands import agentd
+from support.commands import AGENTD, agentd
+from support.minecraft.server import Game
 from support.serving import wait_for
+
+
+@pytest.mark.parametrize(("client", "task"), [("minerl", Task("forest")), ("malmo", Task("build"))])
+def test_only_a_game_that_has_been_there_is_waited_for(bridge_python, home, client, task):
+    port = free_port()
+    command = [AGENTD, "world", client, "--port", str(port), "--wait", "0.5", "--step-timeout", "1.5"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process, connected(client) as world:
+        try:
+            absent = refusal(world.reset, 0, task)
+            assert (home / "run" / f"world-{client}").is_socket()
+            assert absent.code == "lost"
+            assert f"cannot reach Minecraft at 127.0.0.1:{port}: Connection refused" in absent.message
+            with Game(port) as game:
+                game.accepts_missions = False
+                assert "did not accept the mission within 1.5 s" in refusal(world.reset, 0, task).message
+                game.accepts_missions = True
+                world.reset(0, task)
+            assert "did not start an episode: Connection refused" in refusal(world.reset, 0, task).message
+            assert refusal(world.reset, 0, task).message == absent.message
+        finally:
+            process.terminate()
+        retries = [line for line in process.stderr if "retry_in_s" in line]
+    assert retries and "did not accept" in retries[0]
 
 
 def test_fifty_episodes_with_the_game_killed_five_times(bridge_python, tmp_path):

@@ -1,9 +1,10 @@
 import os
 import socket
+import sys
 
 import pytest
 
-from support.bridges import free_port
+from support.bridges import bridge_interpreter, free_port
 from support.commands import agentd, agentd_json
 
 
@@ -20,6 +21,14 @@ def program(path, script):
 
 def test_a_second_setup_installs_nothing(bridge_python):
     assert agentd_json("world", "setup")["created"] is False
+
+
+def test_the_bridge_tests_skip_on_a_machine_without_python_311(tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENTD_BRIDGE_ENV", str(tmp_path / "bridge"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(sys, "version_info", (3, 12, 0))
+    with pytest.raises(pytest.skip.Exception, match=r"need Python 3\.11"):
+        bridge_interpreter()
 
 
 def test_setup_leaves_other_folders_alone(tmp_path):

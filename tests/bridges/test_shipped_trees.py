@@ -82,10 +82,14 @@ def test_a_tree_that_needs_what_the_world_lacks_never_starts(game, minerl, malmo
 
 @pytest.mark.parametrize(
     ("tree", "item", "count"),
-    [(("chop_trees.yaml", "--set", "logs=5"), "log", 5), (("craft_pickaxe.yaml",), "wooden_pickaxe", 1)],
+    [
+        ("chop_trees.yaml", "log", 64),
+        ("craft_pickaxe.yaml", "wooden_pickaxe", 1),
+        ("iron_pickaxe.yaml", "iron_pickaxe", 1),
+    ],
 )
 def test_minerl_plays_the_survival_trees_to_success(game, minerl, tree, item, count):
-    result = agentd_json("--tree", *tree, "--world", minerl, "--seed", 1)
+    result = agentd_json("--tree", tree, "--world", minerl, "--seed", 2)
     assert result["status"] == "success" and result["inventory"][item] >= count
     assert result["ticks"] == len(game.mission.steps)
 

@@ -1,6 +1,7 @@
 """What both bridges do about a game that is slow, hangs, leaks or dies."""
 
 import signal
+import socket
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 FIRST_PAUSE_S = 0.1
 LONGEST_PAUSE_S = 5.0
+CONNECT_TIMEOUT_S = 3.0
 
 log = structlog.get_logger()
 
@@ -28,6 +30,11 @@ class Bridge(ABC):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._episodes = 0
+        self._has_found_game = False
+
+    def find_game(self) -> None:
+        """Raises if there is no game to offer a mission to."""
+        socket.create_connection((self.settings.host, self.settings.port), CONNECT_TIMEOUT_S).close()
 
     @abstractmethod
     def disconnect(self) -> None:
@@ -46,7 +53,7 @@ class Bridge(ABC):
         self.disconnect()
 
     def start_episode(self, attempt: Callable[[], T]) -> T:
-        """Call `attempt` until it works, or until the game has been failing for `wait_s`."""
+        """Call `attempt` until it works or has been failing for `wait_s`. An unknown game gets no wait."""
         if 0 < self.settings.restart_every <= self._episodes:
             log.info("restarting the game", episodes=self._episodes)
             with suppress(Exception), deadline(self.settings.step_timeout_s):
@@ -57,6 +64,9 @@ class Bridge(ABC):
         while True:
             try:
                 with deadline(self.settings.reset_timeout_s):
+                    if not self._has_found_game:
+                        self.find_game()
+                        self._has_found_game = True
                     started = attempt()
                 self._episodes += 1
                 return started
@@ -66,11 +76,18 @@ class Bridge(ABC):
                 self.disconnect()
                 give_up = give_up or time.monotonic() + self.settings.wait_s
                 fault = f"{self.settings.game} did not start an episode: {_cause(error)}"
-                if time.monotonic() >= give_up:
+                if not self._has_found_game:
+                    fault = f"cannot reach {self.settings.game}: {_cause(error)}"
+                if not self._has_found_game or time.monotonic() >= give_up:
+                    self._has_found_game = False
                     raise WorldError("lost", f"{fault}; try `agentd doctor`") from error
                 log.warning(fault, retry_in_s=pause_s)
             time.sleep(pause_s)
             pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
+
+    def offering(self, send_mission: Callable[..., T]) -> Callable[..., T]:
+        """The game answers a mission that it cannot read as if it were busy, and the clients go on asking."""
+        return deadline(self.settings.step_timeout_s, "it did not accept the mission")(send_mission)
 
     @contextmanager
     def stepping(self) -> Iterator[None]:
@@ -86,17 +103,20 @@ class Bridge(ABC):
 
 
 @contextmanager
-def deadline(seconds: float) -> Iterator[None]:
-    def interrupt(_number: int, _frame: FrameType | None) -> None:
-        raise TimeoutError(f"no answer within {seconds:g} s")
+def deadline(seconds: float, fault: str = "no answer") -> Iterator[None]:
+    """An outer deadline stands still while an inner one runs."""
 
-    signal.signal(signal.SIGALRM, interrupt)
+    def interrupt(_number: int, _frame: FrameType | None) -> None:
+        raise TimeoutError(f"{fault} within {seconds:g} s")
+
+    outer_handler = signal.signal(signal.SIGALRM, interrupt)
     # It rings again every second, because the clients swallow exceptions in places.
-    signal.setitimer(signal.ITIMER_REAL, seconds, 1)
+    outer_timer = signal.setitimer(signal.ITIMER_REAL, seconds, 1)
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.setitimer(signal.ITIMER_REAL, *outer_timer)
+        signal.signal(signal.SIGALRM, outer_handler)
 
 
 def _cause(error: BaseException) -> str:
@@ -106,4 +126,6 @@ def _cause(error: BaseException) -> str:
     # minerl answers a refused connection by trying to launch a game, and reports that instead.
     if isinstance(error, RuntimeError) and isinstance(error.__context__, OSError):
         error = error.__context__
+    if isinstance(error, ConnectionError) and error.strerror:
+        return error.strerror
     return str(error).strip()[-500:] or type(error).__name__

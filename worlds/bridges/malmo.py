@@ -27,8 +27,10 @@ from agentd.worlds.protocol import Action, Capabilities, State, Task, WorldError
 
 # Any deeper, and the player's own floor hides the face or it is out of reach.
 PLACE_DEPTH = 2
-# The game sends the whole grid as JSON twenty times a second.
-MAX_CELLS = 2**18
+EFFECT_TIMEOUT_S = 5.0
+MAX_IGNORED = 3
+# The game's server writes the whole grid as JSON twice a tick, and requests pile up if it falls behind.
+MAX_CELLS = 2**16
 MAX_HEIGHT = 256 - GROUND - 2
 INVENTORY_SLOTS = 36
 SPARE_MATERIALS = (
@@ -60,6 +62,7 @@ class MalmoWorld(Bridge):
         super().__init__(settings)
         malmoenv.comms.retry_count = 1  # The bridge retries, on a new connection.
         self._port = settings.port or GAME_PORT
+        self._patience_s = min(EFFECT_TIMEOUT_S, settings.step_timeout_s / 2)
         self._model = BuildingWorld(PLACE_DEPTH)
         self._player: Player | None = None
         self._task = Task("build")
@@ -88,8 +91,8 @@ class MalmoWorld(Bridge):
         plot = model.plot
         cells = np.argwhere(plot.grid).tolist()
         standing = [(x, y, z, _placeable(plot.palette.names[plot.grid[x, y, z]])) for x, y, z in cells]
-        mission = mission_xml(size, kit, standing, plot.pose[1], self.settings.ms_per_tick)
-        player = self.start_episode(lambda: self._begin(Player(size, kit), mission))
+        mission = mission_xml(size, kit, standing, plot.pose[1], self.settings)
+        player = self.start_episode(lambda: self._begin(Player(size, kit, self._patience_s), mission))
         self._model, self._kit = model, kit
         self._task = msgspec.structs.replace(applied, options=task.options | applied.options)
         self._block, self._pitch = DEFAULT_BLOCK, 0
@@ -104,6 +107,12 @@ class MalmoWorld(Bridge):
         plot, player = self._model.plot, self._player
         if player is None:
             raise WorldError("lost", "no episode is under way")
+        for command, times in player.ignored.items():
+            if times >= MAX_IGNORED:
+                # Not `lost`, which would have the daemon leave this build for a new world.
+                del player.ignored[command]
+                fault = f"`{command}` had no effect {times} times running in {self.settings.game}"
+                raise WorldError("unsupported", f"{fault}; see the game's window and its log")
         if isinstance(block := action.get("block"), str):
             if (item := _placeable(block)) not in self._kit:
                 raise WorldError("unsupported", f"{block} is not among the task's `options.materials`")
@@ -137,12 +146,9 @@ class MalmoWorld(Bridge):
             self._player.env.exit()
 
     def _begin(self, player: Player, mission: str) -> Player:
-        # Should this fail, the game also quits a mission when it is offered the next.
-        if self._player:
-            with suppress(Exception):
-                self._player.quit()
         self.disconnect()
         self._player = player
+        player.env._init_mission = self.offering(player.env._init_mission)
         player.start(mission, self.settings.host, self._port)
         return player
 
@@ -156,11 +162,12 @@ class MalmoWorld(Bridge):
             pitch = {"place": _pitch_onto(before[1] - y), "pillar": 90}.get(verb or "", self._pitch)
             if not (player.look(pitch) if name == AIR else player.hold(_placeable(name), pitch)):
                 return False
-            player.send({"break": "attack 1", "pillar": "jumpuse 1"}.get(verb or "", "use 1"))
-            return player.wait_until(lambda: player.name_at(x, y, z) == _bare(name) and player.pose == after)
+            command = {"break": "attack 1", "pillar": "jumpuse 1"}.get(verb or "", "use 1")
+            shown = _bare(name), f"lit_{_bare(name)}"  # A lamp beside redstone lights at once.
+            return player.do(command, lambda: player.name_at(x, y, z) in shown and player.pose == after)
         if verb and after != before:
-            player.send("jumpmove 1" if after[1] > before[1] else MOVES[verb])
-            return player.wait_until(lambda: player.pose == after)
+            command = "jumpmove 1" if after[1] > before[1] else MOVES[verb]
+            return player.do(command, lambda: player.pose == after)
         player.send()
         if verb == "select":
             return player.hold(_placeable(self._block), self._pitch)

@@ -1,10 +1,12 @@
 """A world on top of minerl 0.4.4. It runs in the bridge environment."""
 
+import json
 import logging
 import os
 import runpy
 import warnings
 from contextlib import chdir, suppress
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from agentd.base.errors import InputError, suggest
 from agentd.base.home import home
 from agentd.worlds.bridges.bridge import Bridge
 from agentd.worlds.bridges.clients import ABOUT_MINERL_1, is_built
-from agentd.worlds.bridges.minerl_spaces import full_action, observation, stacks
+from agentd.worlds.bridges.minerl_spaces import full_action, observation, starting_stacks
 from agentd.worlds.bridges.settings import Settings
 from agentd.worlds.protocol import VERSION, Action, Capabilities, State, Task, WorldError
 from agentd.worlds.survival import FRAME_SIZE
@@ -26,13 +28,31 @@ warnings.filterwarnings("ignore", module="gym")
 
 import gym  # noqa: E402
 from minerl.env import _multiagent  # noqa: E402
+from minerl.env._singleagent import _SingleAgentEnv  # noqa: E402
 from minerl.env.malmo import InstanceManager, MinecraftInstance  # noqa: E402
 from minerl.herobraine.env_specs.treechop_specs import Treechop  # noqa: E402
 from minerl.herobraine.hero import handlers  # noqa: E402
 
 STANDARD = {"forest": "MineRLTreechop-v0", "survival": "MineRLObtainIronPickaxe-v0"}
 LONG_SURVIVAL = "MineRLObtainDiamond-v0"
-ONLY_IN_MINERL_1 = ("MineRLObtainDiamondShovel-v0", "MineRLBasaltBuildVillageHouse-v0")
+ONLY_IN_MINERL_1 = "MineRLObtainDiamondShovel-v0"
+# These end a mission before the inventory shows the item, so the tree would never see that it is done.
+QUITS_AT_AN_ITEM = (handlers.AgentQuitFromCraftingItem, handlers.AgentQuitFromPossessingItem)
+MS_PER_TICK = 50
+# The game's clock also runs during the reset, and the bridge's limit has to come first.
+SPARE_TIME_MS = 3_600_000
+
+
+class _Env(_SingleAgentEnv):  # type: ignore[misc]
+    """Notices a death at once. The mission goes on for a second more, in which the inventory is empty."""
+
+    death: str | None = None
+
+    def _process_observation(self, actor: str, pov: bytes, report: str) -> Any:
+        facts = json.loads(report or "{}")  # It may hold NaN, which msgspec refuses.
+        if facts.get("living_death_event_fired"):
+            self.death = f"died: {facts['damage_source'].get('damage_type', 'unknown')}"
+        return super()._process_observation(actor, pov, report)
 
 
 class MineRLWorld(Bridge):
@@ -82,14 +102,14 @@ class MineRLWorld(Bridge):
         if not -(2**63) <= seed < 2**63:
             raise WorldError("bad_request", "Minecraft's seeds have 64 bits, with a sign")
         name = self._ids[task.name]
-        if name == STANDARD["survival"] and not self.settings.env and (task.max_ticks or 0) > _limit(name):
+        longer = (task.max_ticks or 0) > (_spec(name).max_episode_steps or 0)
+        if name == STANDARD["survival"] and not self.settings.env and longer:
             name = LONG_SURVIVAL
-        given = stacks(task.inventory or {})
-        obs = self.start_episode(lambda: self._begin(name, seed, given))
+        spec, limit = _for_episode(_spec(name), task)
+        obs = self.start_episode(lambda: self._begin(spec, seed))
         self._treechop_inventory = None
-        if _counts_logs(self._env.unwrapped.task):
+        if _counts_logs(spec):
             self._treechop_inventory = {"iron_axe": 1, "log": 0, **(task.inventory or {})}
-        limit = min(filter(None, (task.max_ticks, _limit(name))), default=None)
         task = msgspec.structs.replace(task, max_ticks=limit)
         self._state = State(seed=seed, task=task, tick=0, obs=observation(obs, self._treechop_inventory))
         return self._state
@@ -101,23 +121,26 @@ class MineRLWorld(Bridge):
 
     def step(self, action: Action) -> State:
         last = self.observe()
-        keys = full_action(action, self._env.unwrapped.task)
+        keys = full_action(action, self._env.task)
         with self.stepping():
             obs, reward, ended, info = self._env.step(keys)
             if "error" in info:  # `obs` is then random noise.
                 raise ConnectionError("it closed the connection or stopped answering")
         if self._treechop_inventory is not None:
             self._treechop_inventory["log"] += round(reward)
-        out_of_time = last.tick + 1 == last.task.max_ticks
-        info.pop("TimeLimit.truncated", None)
+        reason = self._env.death
+        if not reason and last.tick + 1 == last.task.max_ticks:
+            reason = "time limit"
+        elif not reason and ended:  # The game does not say why.
+            reason = "died, or the task ended" if self._env.task.agent_handlers else "died"
         self._state = State(
             seed=last.seed,
             task=last.task,
             tick=last.tick + 1,
             obs=observation(obs, self._treechop_inventory),
             reward=float(reward),
-            done=bool(ended) or out_of_time,
-            reason="time limit" if out_of_time else "goal reached, or died" if ended else None,
+            done=reason is not None,
+            reason=reason,
             debug=info or None,
         )
         return self._state
@@ -134,17 +157,17 @@ class MineRLWorld(Bridge):
         if self.settings.port:
             MinecraftInstance._kill_minecraft_via_malmoenv(self.settings.host, self.settings.port)
 
-    def _begin(self, name: str, seed: int, given: list[dict[str, Any]]) -> dict[str, Any]:
+    def _begin(self, spec: Any, seed: int) -> dict[str, Any]:
         if self._instance is None:
-            self._find_game()
-        self._env = gym.make(name, instances=[self._instance])
-        if given:
-            _add_to_inventory(self._env.unwrapped.task, given)
-        self._env.unwrapped.seed(seed, seed_spaces=False)
+            self.find_game()
+        self._env = _Env(spec, [self._instance])
+        self._env._send_mission = self.offering(self._env._send_mission)
+        self._env.seed(seed, seed_spaces=False)
         return dict(self._env.reset())
 
-    def _find_game(self) -> None:
+    def find_game(self) -> None:
         if self.settings.port:
+            super().find_game()
             self._instance = MinecraftInstance(port=self.settings.port, existing=True)
             return
         self._episodes = 0
@@ -167,7 +190,7 @@ def _spec(name: str) -> Any:
     try:
         spec = gym.spec(name)._kwargs["env_spec"]
     except (gym.error.Error, KeyError) as error:
-        if name in ONLY_IN_MINERL_1:
+        if name == ONLY_IN_MINERL_1:
             raise InputError(f"{name} belongs to MineRL 1.0. {ABOUT_MINERL_1}") from error
         hint = suggest(name, [each.id for each in gym.envs.registry.all() if "env_spec" in each._kwargs])
         raise InputError(f"no MineRL task is registered as {name!r} (--plugin adds yours); {hint}") from error
@@ -175,10 +198,6 @@ def _spec(name: str) -> Any:
     if pov is None or pov.shape != (FRAME_SIZE, FRAME_SIZE, 3) or pov.dtype != np.uint8:
         raise InputError(f"{name} must have one agent, whose `pov` is {FRAME_SIZE} x {FRAME_SIZE} RGB")
     return spec
-
-
-def _limit(name: str) -> int:
-    return int(gym.spec(name).max_episode_steps or 0)
 
 
 def _counts_logs(spec: Any) -> bool:
@@ -190,16 +209,24 @@ def _observation_keys(spec: Any) -> set[str]:
     return keys | {"inventory", "equipped"} if _counts_logs(spec) else keys
 
 
-def _add_to_inventory(spec: Any, given: list[dict[str, Any]]) -> None:
-    """`spec` is this episode's own copy, and builds its start handlers anew in each reset."""
-    usual = spec.create_agent_start
-
-    def agent_start() -> list[Any]:
-        own = usual()
-        kits = [each for each in own if isinstance(each, handlers.InventoryAgentStart)]
-        named = {stack["type"] for stack in given}
-        kept = [stack for kit in kits for stack in kit.inventory.values() if stack["type"] not in named]
-        others = [each for each in own if not isinstance(each, handlers.InventoryAgentStart)]
-        return [*others, handlers.SimpleInventoryAgentStart(kept + given)]
-
-    spec.create_agent_start = agent_start
+def _for_episode(registered: Any, task: Task) -> tuple[Any, int | None]:
+    """A copy of a MineRL task that starts with `task`'s items and leaves the ending to us, and its ticks."""
+    spec = copy(registered)
+    endings = [each for each in spec.create_agent_handlers() if not isinstance(each, QUITS_AT_AN_ITEM)]
+    server_endings = [copy(each) for each in spec.create_server_quit_producers()]
+    limits = [task.max_ticks, spec.max_episode_steps]
+    for each in server_endings:
+        if isinstance(each, handlers.ServerQuitFromTimeUp):
+            limits.append(int(each.time_limit_ms) // MS_PER_TICK)
+            each.time_limit_ms += SPARE_TIME_MS
+    start = spec.create_agent_start()
+    if task.inventory:
+        kits = [each for each in start if isinstance(each, handlers.InventoryAgentStart)]
+        stacks = starting_stacks([stack for kit in kits for stack in kit.inventory.values()], task.inventory)
+        start = [each for each in start if not isinstance(each, handlers.InventoryAgentStart)]
+        start.append(handlers.SimpleInventoryAgentStart(stacks))
+    # minerl calls these again in its reset.
+    spec.create_agent_handlers = lambda: endings
+    spec.create_server_quit_producers = lambda: server_endings
+    spec.create_agent_start = lambda: start
+    return spec, min(filter(None, limits), default=None)

@@ -48,7 +48,8 @@ def observation(obs: Mapping[str, Any], derived_inventory: Mapping[str, int] | N
     """Keys of a user's own task pass through. `derived_inventory` stands in for Treechop's missing one."""
     seen = {**obs, "pov": np.ascontiguousarray(obs["pov"])}
     if derived_inventory is not None:
-        seen |= {"inventory": derived_inventory, "equipped": "iron_axe"}
+        seen["inventory"] = derived_inventory
+        seen["equipped"] = "iron_axe" if derived_inventory["iron_axe"] else "air"
     if "inventory" in seen:
         seen["inventory"] = {item: int(count) for item, count in seen["inventory"].items() if count}
     if held := seen.pop("equipped_items", {}).get("mainhand"):
@@ -56,9 +57,9 @@ def observation(obs: Mapping[str, Any], derived_inventory: Mapping[str, int] | N
     return seen
 
 
-def stacks(inventory: Mapping[str, int]) -> list[dict[str, Any]]:
-    """A task's starting inventory, slot by slot."""
-    slots: list[dict[str, Any]] = []
+def starting_stacks(usual: list[dict[str, Any]], inventory: Mapping[str, int]) -> list[dict[str, Any]]:
+    """The `usual` slots with `inventory` laid over them. Their order is kept, since the first is the hand."""
+    slots = [stack for stack in usual if stack["type"] not in inventory]
     for item, count in inventory.items():
         if item not in ITEMS:
             raise WorldError("bad_request", f"there is no item {item!r}; {suggest(item, ITEMS)}")
@@ -66,4 +67,5 @@ def stacks(inventory: Mapping[str, int]) -> list[dict[str, Any]]:
         if len(slots) + count / most > SLOTS:
             raise WorldError("bad_request", f"the inventory does not fit into {SLOTS} slots")
         slots += [{"type": item, "quantity": min(most, left)} for left in range(count, 0, -most)]
-    return slots
+    order = [stack["type"] for stack in usual] + list(inventory)
+    return sorted(slots, key=lambda stack: order.index(stack["type"]))

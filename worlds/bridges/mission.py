@@ -4,12 +4,15 @@ from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element, tostring
 
 from agentd.worlds.blueprints.fit import OldItem
+from agentd.worlds.bridges.settings import Settings
 
 GROUND = 4
 """The game's height for the site's y = 0."""
 GRID = "site"
 # Bedrock and three layers of stone. Grass would spread to dirt on the site.
 FLAT_WORLD = "3;7,3*1;1;"
+# An allow-list cannot name setPitch: the schema has a capital in it, and the mod looks for lower case.
+DENIED = ("tp", "tpx", "tpy", "tpz")
 
 
 def mission_xml(
@@ -17,11 +20,12 @@ def mission_xml(
     kit: Sequence[OldItem],
     standing: Iterable[tuple[int, int, int, OldItem]],
     start_height: int,
-    ms_per_tick: int,
+    settings: Settings,
 ) -> str:
     """`kit` fills the inventory slots in order, and `standing` is on the site at the start."""
     width, height, length = size
     blocks = [_tag("DrawBlock", x=x, y=GROUND + y, z=z, **item.attributes) for x, y, z, item in standing]
+    discard = "true" if settings.discard_worlds else "false"
     server = _tag(
         "ServerSection",
         _tag(
@@ -31,7 +35,9 @@ def mission_xml(
         ),
         _tag(
             "ServerHandlers",
-            _tag("FlatWorldGenerator", generatorString=FLAT_WORLD, forceReset="true"),
+            _tag(
+                "FlatWorldGenerator", generatorString=FLAT_WORLD, forceReset="true", destroyAfterUse=discard
+            ),
             *([_tag("DrawingDecorator", *blocks)] if blocks else []),
             _tag("ServerQuitWhenAnyAgentFinishes"),
         ),
@@ -51,16 +57,14 @@ def mission_xml(
         _tag(
             "AgentHandlers",
             _tag("ObservationFromFullStats"),
-            _tag("ObservationFromHotBar"),
             _tag("ObservationFromGrid", _tag("Grid", *corners, name=GRID, absoluteCoords="true")),
             _tag("VideoProducer", _text("Width", 320), _text("Height", 240), want_depth="false"),
             _tag("DiscreteMovementCommands", autoFall="true"),
             _tag(
                 "AbsoluteMovementCommands",
-                _tag("ModifierList", _text("command", "setPitch"), type="allow-list"),
+                _tag("ModifierList", *(_text("command", verb) for verb in DENIED), type="deny-list"),
             ),
             _tag("InventoryCommands"),
-            _tag("MissionQuitCommands"),
         ),
         # No falls, no hunger and no end to a stack, as in the simulator. The bridge counts the materials.
         mode="Creative",
@@ -68,7 +72,7 @@ def mission_xml(
     mission = _tag(
         "Mission",
         _tag("About", _text("Summary", "agentd builds a blueprint")),
-        _tag("ModSettings", _text("MsPerTick", ms_per_tick)),
+        _tag("ModSettings", _text("MsPerTick", settings.ms_per_tick)),
         server,
         agent,
         xmlns="http://ProjectMalmo.microsoft.com",

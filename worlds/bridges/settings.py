@@ -27,6 +27,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     plugins: tuple[str, ...] = ()
     minecraft: str | None = None
     ms_per_tick: int = 50
+    discard_worlds: bool = False
 
     @property
     def game(self) -> str:

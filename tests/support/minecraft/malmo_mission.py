@@ -16,14 +16,23 @@ EYES = 1.62
 REACH = 4.5  # The survival game's, which is the shorter.
 FALLING = ("sand", "gravel")
 HANDLERS = {
-    "MissionQuitCommands": ("quit",),
     "DiscreteMovementCommands": ("move", "jumpmove", "strafe", "turn", "look", "use", "jumpuse", "attack"),
-    "InventoryCommands": ("swapInventoryItems", *(f"hotbar.{number}" for number in range(1, 10))),
+    "AbsoluteMovementCommands": ("setpitch",),
+    "InventoryCommands": ("swapinventoryitems", *(f"hotbar.{number}" for number in range(1, 10))),
 }
 
 
 def item_of(element):
     return element.get("type"), element.get("variant") or element.get("colour")
+
+
+def verbs_of(handler):
+    """The mod lower-cases the verb that it is sent, but not the lists that it looks it up in."""
+    verbs = set(HANDLERS.get(handler.tag.rpartition("}")[2], ()))
+    for modifiers in handler.iterfind("{*}ModifierList"):
+        listed = {command.text for command in modifiers}
+        verbs = verbs & listed if modifiers.get("type") == "allow-list" else verbs - listed
+    return verbs
 
 
 class MalmoMission:
@@ -35,6 +44,9 @@ class MalmoMission:
         """Position to (name, variant or colour), above the flat ground."""
         self.ignore = []
         """Commands that get lost, once each."""
+        self.ticks_per_server_tick = 1
+        """More, for a server that cannot keep up."""
+        self.is_temporary = mission.find(".//{*}FlatWorldGenerator").get("destroyAfterUse") != "false"
         start = mission.find(".//{*}Placement")
         self.feet = tuple(math.floor(float(start.get(axis))) for axis in "xyz")
         self.yaw, self.pitch = float(start.get("yaw")), float(start.get("pitch"))
@@ -42,15 +54,10 @@ class MalmoMission:
             int(e.get("slot")): [item_of(e), int(e.get("quantity"))]
             for e in mission.iterfind(".//{*}InventoryItem")
         }
+        self._slots_on_server = dict(self.slots)
         self.selected = 0
         self._creative = mission.find("{*}AgentSection").get("mode") == "Creative"
-        self._allowed = {
-            verb
-            for tag, verbs in HANDLERS.items()
-            if mission.find(f".//{{*}}{tag}") is not None
-            for verb in verbs
-        }
-        self._allowed |= {e.text for e in mission.iterfind(".//{*}AbsoluteMovementCommands//{*}command")}
+        self.allowed = set().union(*map(verbs_of, mission.find(".//{*}AgentHandlers")))
         grid = mission.find(".//{*}Grid")
         low, high = grid.find("{*}min"), grid.find("{*}max")
         spans = [range(int(low.get(axis)), int(high.get(axis)) + 1) for axis in "yzx"]
@@ -63,6 +70,7 @@ class MalmoMission:
         self._frame = bytes(int(mission.findtext(".//{*}Width")) * int(mission.findtext(".//{*}Height")) * 3)
         self._random = random.Random(0)
         self._queue, self._later = deque(), deque()
+        self._key = 0
         self._aim = None
         self._ticks = 0
         self._grids, self._stats = deque(maxlen=3), deque(maxlen=2)
@@ -88,13 +96,23 @@ class MalmoMission:
         self.blocks.pop((x, y, z), None)
         if block:
             self.blocks[x, y, z] = block
+        if (
+            block
+            and block[0] == "redstone_lamp"
+            and self.blocks.get((x, y - 1, z)) == ("redstone_block", None)
+        ):
+            block = self.blocks[x, y, z] = ("lit_redstone_lamp", None)
         if (x, y, z) in self._grid_index:
             self._grid[self._grid_index[x, y, z]] = block[0] if block else "air"
             self._grid_json = None
 
     def _tick(self):
         # What went by way of the server, or of a key press, lands a tick late.
-        later, self._later = self._later, deque()
+        self.selected, later = self._key, ()
+        if self._ticks % self.ticks_per_server_tick == 0:
+            # The server answers messages as its tick starts, and sends changed slots only as it ends.
+            self.slots = dict(self._slots_on_server)
+            later, self._later = self._later, deque()
         while self._queue and self._random.random() < 0.8:
             self._obey(self._queue.popleft())
         for effect in later:
@@ -115,26 +133,21 @@ class MalmoMission:
             "Yaw": self.yaw,
             "Pitch": self.pitch,
         }
-        for slot in range(9):
-            (name, _), count = self.slots.get(slot) or (("air", None), 0)
-            stats |= {f"Hotbar_{slot}_item": name, f"Hotbar_{slot}_size": count}
         self._stats.append(json.dumps(stats))
 
     def _obey(self, command):
-        verb, _, parameter = command.partition(" ")
+        verb, _, parameter = command.lower().partition(" ")
         if command in self.ignore:
             self.ignore.remove(command)
-        elif verb not in self._allowed:
+        elif verb not in self.allowed:
             pass
-        elif verb == "swapInventoryItems":
+        elif verb == "swapinventoryitems":
             self._later.append(lambda: self._swap(*map(int, parameter.split())))
-        elif verb == "setPitch":
+        elif verb == "setpitch":
             self._later.append(lambda: setattr(self, "pitch", float(parameter)))
         elif verb.startswith("hotbar."):
             if parameter == "1":
-                self._later.append(lambda: setattr(self, "selected", int(verb[-1]) - 1))
-        elif verb == "quit":
-            self.done = True
+                self._key = int(verb[-1]) - 1
         elif verb == "turn":
             self.yaw = (self.yaw + 90 * int(parameter)) % 360
         elif verb == "look":
@@ -147,7 +160,8 @@ class MalmoMission:
             self._move(self.yaw + 90 * (verb == "strafe"), int(parameter), jump=verb == "jumpmove")
 
     def _swap(self, one, other):
-        self.slots[one], self.slots[other] = self.slots.get(other), self.slots.get(one)
+        slots = self._slots_on_server
+        slots[one], slots[other] = slots.get(other), slots.get(one)
 
     def _move(self, yaw, sign, jump):
         x, y, z = self.feet

@@ -41,6 +41,10 @@ class Game(socketserver.ThreadingTCPServer):
         self.port = self.server_address[1]
         self.mission = None
         self.missions = []
+        self.saves = []
+        """The Malmo missions whose worlds are still on the disk."""
+        self.accepts_missions = True
+        """The mod answers a mission that it cannot read as it does when it is busy."""
         self.faults = []
         self.exit_requested = threading.Event()
         self.lock = threading.Lock()
@@ -87,7 +91,9 @@ class Game(socketserver.ThreadingTCPServer):
         from_minerl = len(token) > 4
         turn_key = [] if from_minerl else [b""]
         if self.mission and not self.mission.done:
-            self.mission.done = True
+            self.mission.done = from_minerl  # The release of Malmo 0.37.0 plays on.
+            return [NO, *turn_key]
+        if not self.accepts_missions:
             return [NO, *turn_key]
         mission = ElementTree.fromstring(xml).find("{*}Mission")
         if from_minerl:
@@ -96,6 +102,7 @@ class Game(socketserver.ThreadingTCPServer):
             self.mission = MineRLMission(mission, int(token[5]) if len(token) > 5 else 0)
         else:
             self.mission = MalmoMission(mission)
+            self.saves = [*(each for each in self.saves if not each.is_temporary), self.mission]
         self.missions.append(self.mission)
         return [YES, *turn_key]
 
