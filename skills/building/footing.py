@@ -22,7 +22,9 @@ class Footing:
         self.cells = grounded((goal != 0) & ((grid == 0) | (grid == goal)))
         top = first_overhang((goal != 0) & ~self.cells & (project.wanted != 0))
         if top is not None and can_scaffold(self._world):
-            scaffolding_began = ((grid != 0) & (project.wanted == grid))[:, top:].any()
+            laid = (grid != 0) & (project.wanted == grid)
+            # Levelling may have left a block aloft before any wall was begun.
+            scaffolding_began = laid[:, top:].any() and grid[:, 0][self.cells[:, 0]].all()
             self.cells[:, 0 if scaffolding_began else top :] = False
         self.goal: Grid = goal * self.cells
 

@@ -1,12 +1,17 @@
 """Tells the builder's own scaffolding and misplaced blocks, which it may remove, from anybody's work."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from agentd.skills.agent import Agent
 from agentd.skills.building.kernels.scaffolding import LANE, lanes_of
+from agentd.skills.building.placement import Placement
 from agentd.skills.building.stacker import Cells, Stacker, first_overhang, grounded
-from agentd.worlds.building.claims import held_claim
+from agentd.worlds.blueprints.blueprint import material
+from agentd.worlds.building.claims import FURNITURE, MADE, held_claim
 from agentd.worlds.building.kernels.rules import Cell, Grid, inside
+from agentd.worlds.building.verbs import can_scaffold
 
 _NOTE = "scaffolding"
 
@@ -44,7 +49,63 @@ class Ledger:
         return own
 
 
-def recognise_scaffolding(grid: Grid, wanted: Grid, suspects: Cells, nearby: Cells, depth: int) -> Cells:
+class Ownership:
+    """Which of the blocks that the blueprint does not have there must stay.
+
+    `loans` are the materials that the builder scaffolds with. `own_plot` says that the site was claimed for
+    this very placement, and so holds no other building.
+    """
+
+    def __init__(
+        self, agent: Agent, placement: Placement, wanted: Grid, loans: set[str], own_plot: bool
+    ) -> None:
+        self.ledger = Ledger(agent)
+        self.may_clear = False
+        self._site, self._world, self._wanted = agent.site, agent.world, wanted
+        self._box, self._own_plot = placement.box, own_plot
+        self._skipped, self._needed = np.zeros((2, *wanted.shape), np.bool_)
+        self._skipped[self._box] = (placement.cells != 0) & ~placement.placeable
+        self._needed[self._box] = ~self._skipped[self._box]
+        if self.ledger.is_new:
+            self._fill_ledger(loans)
+
+    def theirs(self) -> Cells:
+        strays = self._strays()
+        removable = self.ledger.among(strays) | (self._terrain() & self._columns(0, 1) & ~self._skipped)
+        return np.asarray(strays & ~removable & ~(self._needed & self.may_clear))
+
+    def in_the_way(self, theirs: Cells) -> Cells:
+        """A table that the agent set up in a room of its own hut may stay there."""
+        furniture = self._of(FURNITURE) & (self._wanted == 0) & self._own_plot
+        return np.asarray(theirs & self._needed & ~furniture)
+
+    def _fill_ledger(self, loans: set[str]) -> None:
+        grid, depth = self._site.grid, self._world.place_depth
+        own = self._strays() & self._of(loans) & ~self._skipped & ~self._terrain() & can_scaffold(self._world)
+        if own.any() and not self._own_plot:
+            own = _scaffolding_among(own, grid, self._wanted, self._columns(1, 1), depth)
+        for x, y, z in np.argwhere(own).tolist():
+            self.ledger.add((x, y, z), self._site.palette.names[grid[x, y, z]])
+
+    def _strays(self) -> Cells:
+        return np.asarray((self._site.grid != self._wanted) & (self._site.grid != 0))
+
+    def _of(self, materials: Container[str]) -> Cells:
+        return np.array([material(name) in materials for name in self._site.palette.names])[self._site.grid]
+
+    def _terrain(self) -> Cells:
+        """Only a plot in the survival world has any."""
+        return ~self._of(MADE) & ("claim" in self._world.build_verbs)
+
+    def _columns(self, before: int, beyond: int) -> Cells:
+        """The blueprint's columns, and so many rows on the two near and the two far sides."""
+        x, _, z = (slice(max(part.start - before, 0), part.stop + beyond) for part in self._box)
+        cells = np.zeros(self._wanted.shape, np.bool_)
+        cells[x, :, z] = True
+        return cells
+
+
+def _scaffolding_among(suspects: Cells, grid: Grid, wanted: Grid, nearby: Cells, depth: int) -> Cells:
     """The suspects that stand just where and when the planner would have scaffolding for this blueprint.
 
     In doubt it takes a block for somebody's work.

@@ -8,13 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentd.skills.agent import Agent
-from agentd.skills.building.ownership import Ledger, recognise_scaffolding
+from agentd.skills.building.ownership import Ownership
 from agentd.skills.building.placement import Placement
-from agentd.skills.building.stacker import Cells
 from agentd.skills.registry import Failed
 from agentd.worlds.blueprints.blueprint import Blueprint, material
 from agentd.worlds.blueprints.fit import fit
-from agentd.worlds.building.claims import FURNITURE, MADE
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.kernels.rules import NOWHERE, Cell, Grid
 from agentd.worlds.building.verbs import VERBS, can_scaffold
@@ -37,7 +35,6 @@ class Project:
     def __init__(
         self, agent: Agent, placement: Placement, scaffold: str, clear: bool, own_plot: bool
     ) -> None:
-        """`own_plot` says that the site was claimed for this very placement, and so holds no other work."""
         self.agent, self.site = agent, agent.site
         self._builder = "planner"
         """Who gets the credit for blocks placed now."""
@@ -53,15 +50,11 @@ class Project:
         """The blocks that the builder must leave where they are. It is replaced whenever they change."""
         self.target = self.wanted
         """The blueprint, with those blocks."""
-        self._box, self._may_clear, self._own_plot = placement.box, clear, own_plot
-        self._skipped, self._needed = self.theirs.copy(), self.theirs.copy()
-        self._skipped[self._box] = (placement.cells != 0) & ~placement.placeable
-        self._needed[self._box] = ~self._skipped[self._box]
         self._blocks = int(np.count_nonzero(self.wanted))
         self._results = agent.results
-        self._ledger = Ledger(agent)
-        if self._ledger.is_new:
-            self._recognise_scaffolding()
+        loans = {material(self.scaffold)} if agent.task.inventory is None else self._items
+        self._ownership = Ownership(agent, placement, self.wanted, loans, own_plot)
+        self._ownership.may_clear, self._ledger = clear, self._ownership.ledger
         self._recount()
         self._obstructed = self.obstruction()
         self._first_tick, self._first_right, self._best = agent.tick, self._right, self._right
@@ -79,13 +72,13 @@ class Project:
         return self._right == self._blocks and not self._wrong
 
     def allow_clearing(self) -> None:
-        self._may_clear, self._obstructed = True, None
+        self._ownership.may_clear, self._obstructed = True, None
         self._recount()
         self._report()
 
     def obstruction(self) -> str | None:
         """Why the build cannot be finished without removing somebody's work, if that is so."""
-        cells = lowest_first(self._in_the_way())
+        cells = lowest_first(self._ownership.in_the_way(self.theirs))
         if not len(cells):
             return None
         cell = tuple(cells[0].tolist())
@@ -105,9 +98,8 @@ class Project:
         self._builder = builder
 
     def blueprint(self) -> Blueprint:
-        return Blueprint.from_cells(
-            np.where(self._in_the_way(), self.wanted, self.target), self.site.palette.names
-        )
+        cells = np.where(self._ownership.in_the_way(self.theirs), self.wanted, self.target)
+        return Blueprint.from_cells(cells, self.site.palette.names)
 
     def block_for(self, cell: Cell) -> str:
         """The name to send for the block that belongs in `cell`."""
@@ -200,28 +192,6 @@ class Project:
         items = np.array([material(each.place or "") for each in self._fits])[self._entries[tuple(cells.T)]]
         return {item: cells[items == item][held[item] :] for item in np.unique(items).tolist()}
 
-    def _recognise_scaffolding(self) -> None:
-        """Without notes, go by the look of the site."""
-        grid, names, world = self.site.grid, self.site.palette.names, self.agent.world
-        loans = self._items if self.agent.task.inventory is not None else {material(self.scaffold)}
-        own = np.array([material(name) in loans for name in names])[grid] & self._strays & ~self._skipped
-        if not self._own_plot and own.any():
-            own &= can_scaffold(world)
-            own = recognise_scaffolding(grid, self.wanted, own, self._columns(1, 1), world.place_depth)
-        for x, y, z in np.argwhere(own).tolist():
-            self._ledger.add((x, y, z), names[grid[x, y, z]])
-
-    def _columns(self, before: int, beyond: int) -> Cells:
-        """The blueprint's columns, and so many rows on the two near and the two far sides."""
-        x, _, z = (slice(max(part.start - before, 0), part.stop + beyond) for part in self._box)
-        cells = np.zeros(self.wanted.shape, np.bool_)
-        cells[x, :, z] = True
-        return cells
-
-    @property
-    def _strays(self) -> Cells:
-        return np.asarray((self.site.grid != self.wanted) & (self.site.grid != 0))
-
     def _tally(self, cell: Cell, block: int, sign: int) -> None:
         if not block:
             return
@@ -234,28 +204,17 @@ class Project:
 
     def _recount(self) -> None:
         """Decide afresh what stays, and count everything."""
-        grid, strays = self.site.grid, self._strays
-        removable = self._ledger.among(strays)
-        if self._may_clear:
-            removable |= self._needed
-        if "claim" in self.agent.world.build_verbs:
-            terrain = ~np.isin(self.site.palette.names, MADE)[grid]
-            removable |= terrain & self._columns(0, 1) & ~self._skipped
-        theirs = strays & ~removable
+        grid, theirs = self.site.grid, self._ownership.theirs()
         target = np.where(theirs, grid, self.wanted)
         if not (np.array_equal(theirs, self.theirs) and np.array_equal(target, self.target)):
             self.theirs, self.target = theirs, target
         right = (grid == self.wanted) & (grid != 0)
         self._right = int(np.count_nonzero(right))
-        self._wrong = int(np.count_nonzero((strays & removable) | self._in_the_way()))
+        self._wrong = int(np.count_nonzero((grid != target) & (grid != 0)))
+        self._wrong += int(np.count_nonzero(self._ownership.in_the_way(theirs)))
         self._approximate = int(np.array([bool(each.why) for each in self._fits])[self._entries[right]].sum())
         self._standing = self._count(grid[grid != 0])
         self._results["left_standing"] = int(np.count_nonzero(theirs))
-
-    def _in_the_way(self) -> Cells:
-        """A table that the agent set up in a room of its own hut may stay there."""
-        furniture = np.isin(self.site.palette.names, FURNITURE)[self.site.grid] & (self.wanted == 0)
-        return np.asarray(self.theirs & self._needed & ~(furniture & self._own_plot))
 
     def _count(self, blocks: NDArray[np.uint16]) -> Counter[str]:
         counts: Counter[str] = Counter()

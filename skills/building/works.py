@@ -32,8 +32,8 @@ class Works:
         self._footing = None
 
     def _follow(self) -> None:
-        # Both verbs show another piece of terrain, of whatever size.
-        if self._agent.last_action.get("build") in ("scout", "claim"):
-            self._project = None
-        if self._project:
+        elsewhere = self._agent.last_action.get("build") in ("scout", "claim")
+        if self._project and not elsewhere and self._project.target.shape == self._agent.site.grid.shape:
             self._project.follow()
+        else:
+            self._project = None
