@@ -8,9 +8,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from agentd.models.survival.inventory import LEVELS, PARTS, InventoryDynamics
+from agentd.models.survival.inventory import COMMANDS, LEVELS, PARTS, InventoryDynamics
 from agentd.models.survival.model import SurvivalModel
 from agentd.skills.registry import Item
+from agentd.worlds.survival import ITEMS
 
 State: TypeAlias = tuple[int, ...]
 Target: TypeAlias = tuple[tuple[int, int], ...]
@@ -24,6 +25,7 @@ class Bill(NamedTuple):
     commands: int
     missing: Mapping[str, int]
     """The raw materials still to be gathered."""
+    smelts: bool
 
     @property
     def cost(self) -> int:
@@ -67,12 +69,22 @@ class CraftPlanner:
             beam = [(future, futures[future]) for future in best]
         return beam[0][1]
 
+    def after(self, state: State, command: int) -> State | None:
+        """None if the command would not work."""
+        works = self._dynamics.works([state])[0, command]
+        return tuple((state + self.effects[command]).tolist()) if works else None
+
+    def changes(self, command: int) -> dict[str, int]:
+        return {
+            item: int(change) for item, change in zip(ITEMS, self.effects[command], strict=False) if change
+        }
+
     def needs_station(self, command: int, station: str) -> bool:
         return PARTS.index(f"{station} at hand") in self._needs[command]
 
     def _bill(self, state: State, target: Target) -> Bill:
         """What the target still takes, worked back through the learned effects."""
-        stock, missing = list(state), Counter[str]()
+        stock, missing, verbs = list(state), Counter[str](), set[str]()
 
         def set_aside(part: int, count: int, making: tuple[int, ...]) -> int:
             short, commands = count - stock[part], 0
@@ -81,6 +93,7 @@ class CraftPlanner:
                 stock[part] += short
             elif short > 0:
                 maker = self._makers[part]
+                verbs.add(COMMANDS[maker][0])
                 effect = self.effects[maker].tolist()
                 commands = batches = math.ceil(short / effect[part])
                 taken = {
@@ -94,7 +107,8 @@ class CraftPlanner:
             stock[part] -= count
             return commands
 
-        return Bill(sum(set_aside(part, count, ()) for part, count in target), missing)
+        commands = sum(set_aside(part, count, ()) for part, count in target)
+        return Bill(commands, missing, "nearbySmelt" in verbs)
 
 
 def _needs(dynamics: InventoryDynamics) -> np.ndarray:

@@ -33,6 +33,8 @@ LEAST_SEEN = 2.0
 """In map pixels, within a 3 x 3 patch."""
 LOOKS_AROUND = ((0, 90), (0, 15), (90, 15), (180, 15), (270, 15), (0, -60), (180, -60))
 MOST_MISTAKES, FALSE_ALARM_PAUSE = 3, 40
+USUAL_TABLE = (30.0, 2.2)
+"""The pitch and distance of a table that the agent has placed on level ground."""
 
 mining_skill = survival_skill(needs=(*MOVING, "inventory"))
 
@@ -128,14 +130,19 @@ def mine(agent: Agent, block: Findable = "iron_ore") -> Steps:
 
 @mining_skill
 def take_table(agent: Agent) -> Steps:
-    """Break the crafting table nearby and pick it up again."""
-    held = agent.count("crafting_table")
-    if pose := agent.memory(Workshop).poses.get("crafting_table"):
+    """Break the crafting table nearby and pick it up again. It also succeeds if that is already done."""
+    workshop = agent.memory(Workshop)
+    yield from workshop.settle()
+    held, heading = agent.count("crafting_table"), agent.yaw
+    if pose := workshop.poses.get("crafting_table"):
         yield from look(agent, *pose)
         yield from _break_and_fetch(agent, "crafting_table")
-    if agent.count("crafting_table") == held:
-        yield from _take_one(agent, "crafting_table")
-    if agent.count("crafting_table") == held:
+    found = agent.count("crafting_table") > held or (yield from _take_one(agent, "crafting_table"))
+    if not (pose or found or held) and "crafting_table" in workshop.left_standing:
+        # An earlier try may have been cut off between breaking the table and reaching its drop.
+        yield from _fetch(agent, "crafting_table", Spot(heading, *USUAL_TABLE), held)
+    workshop.forget("crafting_table")
+    if agent.count("crafting_table") == held and (pose or found or not held):
         raise Failed("could not get the table back")
 
 
@@ -179,10 +186,14 @@ def _break_and_fetch(agent: Agent, block: Findable) -> Steps:
     """Break the block at the crosshair, and go to where it was until its drop is in the inventory."""
     spot, held = Spot(agent.yaw, agent.pitch or 0, see(agent).range), agent.count(block)
     if (yield from strike(agent, LONGEST_BREAK[block])):
-        for action in _dig_towards(agent, spot):
-            if agent.count(block) > held:
-                return
-            yield action
+        yield from _fetch(agent, block, spot, held)
+
+
+def _fetch(agent: Agent, block: Findable, spot: Spot, held: int) -> Steps:
+    for action in _dig_towards(agent, spot):
+        if agent.count(block) > held:
+            return
+        yield action
 
 
 def _dig_towards(agent: Agent, spot: Spot) -> Steps:

@@ -87,7 +87,7 @@ def test_the_whole_chain_pays_547_and_ends_the_episode_only_under_minerls_rule(e
 
 
 @pytest.mark.parametrize(
-    ("back", "turn", "made"), [(0, 0, 1), (0, 60, 1), (0, 70, 0), (10, 0, 1), (16, 0, 0)]
+    ("back", "turn", "made"), [(0, 0, 1), (0, 80, 1), (0, 90, 0), (10, 0, 1), (16, 0, 0)]
 )
 def test_a_table_must_be_near_and_ahead(stage, back, turn, made):
     here = stage({"crafting_table": 1, "planks": 3, "stick": 2})
@@ -97,6 +97,18 @@ def test_a_table_must_be_near_and_ahead(stage, back, turn, made):
     here.step(back, back=1)
     here.step(5)
     here.step(camera=[0, turn], nearbyCraft="wooden_pickaxe")
+    assert here.inventory.get("wooden_pickaxe", 0) == made
+
+
+@pytest.mark.parametrize(("lift", "turn", "made"), [(0, 0, 0), (1, 0, 1), (1, 180, 1), (70, 0, 0)])
+def test_a_table_underfoot_works_from_any_side_but_not_straight_down(stage, lift, turn, made):
+    here = stage({"crafting_table": 1, "planks": 3, "stick": 2})
+    here.step(camera=[90, 0])
+    here.step(4, jump=1)
+    here.step(place="crafting_table")
+    here.step(12)
+    assert here[0, 0, 0] == "crafting_table"
+    here.step(camera=[-lift, turn], nearbyCraft="wooden_pickaxe")
     assert here.inventory.get("wooden_pickaxe", 0) == made
 
 

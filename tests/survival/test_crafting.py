@@ -1,18 +1,24 @@
 import copy
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agentd.models.provider import Loaded, Models
 from agentd.models.survival.inventory import COMMANDS, PARTS, InventoryDynamics, state_of
+from agentd.runtime.events import Ticked
+from agentd.runtime.loop import Episode
 from agentd.skills.survival.craft_plan import planner_for, target_of
 from agentd.training.survival.inventory_fit import fit_inventory
 from agentd.training.survival.self_play import SelfPlay
 from agentd.worlds.sim.recipes import RECIPES, STATIONS, Recipe
 from agentd.worlds.sim.survival_world import SurvivalWorld
 from agentd.worlds.survival import ITEMS
+from support.trees import spec_of
 
+CASES = Path(__file__).with_name("trees")
 MAKING = [command for command in COMMANDS if command[0] != "place"]
 AT_HAND = {"crafting_table": 1, "furnace": 1}
 
@@ -105,6 +111,82 @@ def test_crafting_without_materials_says_what_is_missing(run, tmp_path):
     tree.write_text("tree: {craft: stone_axe}")
     result = run(tree, 0, {"task.inventory.log": 9})
     assert (result.ticks, result.reason) == (0, "craft: not enough cobblestone")
+
+
+def test_the_tree_goes_on_after_minerls_goal(run):
+    result = run(CASES / "after_the_goal.yaml", 0)
+    assert (result.status, result.inventory["iron_pickaxe"], result.inventory["iron_axe"]) == (
+        "success",
+        1,
+        1,
+    )
+
+
+def test_the_view_is_lifted_from_a_table_underfoot(run):
+    events = []
+    assert run(CASES / "craft_looking_down.yaml", 0, observers=[events.append]).status == "success"
+    crafts = [each for each in events if isinstance(each, Ticked) and "nearbyCraft" in (each.action or {})]
+    assert [each.state.debug["pitch"] < 90 for each in crafts] == [True]
+
+
+def test_smelting_spares_both_wooden_tools(run):
+    result = run(CASES / "burns_tools.yaml", 0)
+    assert (result.status, result.details) == ("success", {"burned": {"planks": 4}})
+
+
+@pytest.mark.parametrize(
+    ("slots", "burned"),
+    [
+        ("wooden_pickaxe: 1, furnace: 1, coal: 2, log: 2", {"coal": 1}),
+        ("stone_axe: 1, wooden_axe: 1, furnace: 1, coal: 2", {"coal": 1}),
+        ("wooden_axe: 1, wooden_pickaxe: 1, planks: 6, furnace: 1", {"stick": 6}),
+        ("log: 5, furnace: 1", {"log": 1, "planks": 1}),
+        ("wooden_axe: 1, wooden_pickaxe: 1, coal: 1, furnace: 1", {"wooden_pickaxe": 1, "coal": 1}),
+    ],
+)
+def test_smelting_picks_its_fuel_where_it_can_and_says_what_burned(run, tmp_path, slots, burned):
+    tree, events, first = tmp_path / "smelt.yaml", [], slots.partition(":")[0]
+    tree.write_text(f"task: {{inventory: {{{slots}, iron_ore: 3}}}}\ntree: {{smelt: {{iron_ingot: 3}}}}")
+    result = run(tree, 0, observers=[events.append])
+    ticks = [each for each in events if isinstance(each, Ticked)]
+    assert (result.status, result.details["burned"]) == ("success", burned)
+    assert {item for each in ticks for item in each.decision.get("burned", ())} == set(burned)
+    assert first == "log" or ticks[-1].state.obs["equipped"] == first
+
+
+@pytest.mark.parametrize("how", ["restart", "load"])
+@pytest.mark.parametrize(
+    ("items", "nodes", "every"),
+    [
+        ("log: 3", "{craft: wooden_pickaxe}", 2),
+        ("log: 9", "{craft: wooden_pickaxe}", 3),
+        ("coal: 1, log: 2, cobblestone: 8, iron_ore: 3", "{craft: iron_pickaxe}", 7),
+        ("crafting_table: 1, planks: 3, stick: 2", "[{craft: wooden_pickaxe}, take_table]", 43),
+    ],
+)
+def test_crafting_that_is_cut_off_at_any_tick_goes_on_and_wastes_nothing(
+    shipped, tmp_path, how, items, nodes, every
+):
+    task = f"{{inventory: {{{items}}}, max_ticks: 600, options: {{inventory_lag: 2}}}}"
+    spec, world = spec_of(tmp_path, f"task: {task}\ntree: {nodes}"), SurvivalWorld()
+    models = Models(given={"survival": Loaded("test", shipped)})
+
+    def cut_off_at(tick):
+        episode = Episode(spec, world, world.hello(), world.reset(1, spec.task), models)
+        while not episode.result:
+            episode.tick()
+            if episode.state.tick == tick and not episode.result:
+                if how == "load":
+                    episode.load(spec)
+                else:
+                    episode = Episode(spec, world, world.hello(), world.observe(), models)
+                tick = None
+        return episode.result
+
+    whole = cut_off_at(None)
+    for tick in range(2, whole.ticks, every):
+        result = cut_off_at(tick)
+        assert (tick, result.status, result.inventory) == (tick, "success", whole.inventory)
 
 
 def test_a_changed_recipe_needs_retraining_and_no_change_to_the_skill(run, shipped):

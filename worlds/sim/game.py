@@ -111,11 +111,19 @@ def _free_cell(bodies: Bodies, grid: Grid, solid: bool) -> tuple[bool, Cell]:
 
 @kernel
 def _faces(bodies: Bodies, cell: Cell) -> bool:
+    """MineRL's test: the angle from the gaze, once without the sideways offset and once without the vertical.
+
+    It takes away only cos(pitch) of each offset, and divides by zero when the view is straight down.
+    """
     body = bodies[0]
     x, y, z = cell[0] + 0.5 - body.x, cell[1] + 0.5 - body.y - 1.6, cell[2] + 0.5 - body.z
-    sideways = (math.degrees(math.atan2(-x, z)) - body.yaw + 180) % 360 - 180
-    vertical = math.degrees(math.atan2(-y, math.hypot(x, z))) - body.pitch
-    return (
-        math.sqrt(x * x + y * y + z * z) <= STATION_DISTANCE
-        and max(abs(sideways), abs(vertical)) <= STATION_ANGLE
+    yaw, pitch = math.radians(body.yaw), math.radians(body.pitch)
+    level, aside = z * math.cos(yaw) - x * math.sin(yaw), x * math.cos(yaw) + z * math.sin(yaw)
+    ahead, up = level * math.cos(pitch) - y * math.sin(pitch), level * math.sin(pitch) + y * math.cos(pitch)
+    kept = 1 - math.cos(pitch)
+    offset = max(math.hypot(aside * kept, up), math.hypot(aside, up * kept))
+    return bool(
+        body.pitch < 90
+        and math.sqrt(x * x + y * y + z * z) <= STATION_DISTANCE
+        and math.degrees(math.atan2(offset, ahead)) <= STATION_ANGLE
     )
