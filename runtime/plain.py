@@ -29,16 +29,18 @@ def plain_data(value: Any, within: tuple[int, ...] = ()) -> Any:
     within = (*within, id(value))
     try:
         if kind is dict or isinstance(value, Mapping):
-            return {_key(key): plain_data(each, within) for key, each in value.items()}
+            # The tests in line spare two calls for each of a decision's many numbers.
+            return {
+                key if type(key) is str and key.isascii() else str(plain_data(key)): (
+                    each if type(each) is float and math.isfinite(each) else plain_data(each, within)
+                )
+                for key, each in value.items()
+            }
         if isinstance(value, list | tuple | set | frozenset):
             return [plain_data(each, within) for each in value]
         return plain_data(_simpler(value), within)
     except Exception:  # The object's own methods are a plugin's code too.
         return f"<{kind.__name__}>"
-
-
-def _key(key: Any) -> str:
-    return plain_text(key) if type(key) is str else str(plain_data(key))
 
 
 def _simpler(value: Any) -> Any:

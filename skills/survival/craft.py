@@ -143,7 +143,7 @@ class _Crafting:
     def _set_up(self, command: int, station: str) -> Steps:
         poses = self._workshop.poses
         others = dict(poses)  # Digging a niche does not move the agent away from them.
-        if not (yield from _place(self._agent, self._planner, command)):
+        if not (yield from _place(self._agent, self._planner, command, self._stoker)):
             raise Failed(f"could not place the {station}")
         self._views[station] = self._agent.yaw, self._agent.pitch
         poses |= others | {station: self._views[station]}
@@ -170,6 +170,7 @@ class _Crafting:
         return False
 
     def _kindle(self) -> Steps:
+        yield from self._stoker.put_tool_away()
         planner, state = self._planner, self._state()
         for item in self._stoker.kindling():
             command = COMMANDS.index(("craft", item))
@@ -250,7 +251,7 @@ def _try(agent: Agent, planner: CraftPlanner, command: int) -> Attempt:
     return worked
 
 
-def _place(agent: Agent, planner: CraftPlanner, command: int) -> Attempt:
+def _place(agent: Agent, planner: CraftPlanner, command: int, stoker: Stoker) -> Attempt:
     """Try each way that looks roomy. Then dig a niche, for a shaft; then aim low, for a peak."""
     yaws = [nearest_axis(agent.yaw) + turn for turn in TURNS]
     for pitch in PLACING_PITCHES:
@@ -258,6 +259,7 @@ def _place(agent: Agent, planner: CraftPlanner, command: int) -> Attempt:
             yield from look(agent, yaw, pitch)
             if ROOM[0] < see(agent).range < ROOM[1] and (yield from _try(agent, planner, command)):
                 return True
+    yield from stoker.lend_tool()
     for yaw in yaws:
         yield from look(agent, yaw, 0)
         if see(agent).target not in ("crafting_table", "other"):

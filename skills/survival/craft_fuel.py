@@ -50,6 +50,18 @@ class Stoker:
         self._has_swapped, self._in_hand = True, to_hold
         yield {"equip": "air"}
 
+    def lend_tool(self) -> Steps:
+        """Take the first tool in hand again, to dig with."""
+        if tool := self.tool_to_take_back:
+            self._has_swapped, self._in_hand = False, None
+            yield {"equip": tool}
+
+    def put_tool_away(self) -> Steps:
+        """After `lend_tool`, a wooden one must not stay in the hand."""
+        if self._can_equip and self._first_held in WOODEN_TOOLS and not self._has_swapped:
+            self._needs_kindling = True
+            yield from self.empty_hand()
+
     def note(self, burned: Mapping[str, int]) -> None:
         """Put what burned in the log and the result."""
         if burned:

@@ -122,6 +122,11 @@ def test_the_tree_goes_on_after_minerls_goal(run):
     )
 
 
+def test_chopping_goes_on_after_minerls_64_logs(run):
+    result = run("chop_trees.yaml", 0, {"logs": 70})
+    assert (result.status, result.inventory["log"]) == ("success", 70)
+
+
 def test_the_view_is_lifted_from_a_table_underfoot(run):
     events = []
     assert run(CASES / "craft_looking_down.yaml", 0, observers=[events.append]).status == "success"
@@ -152,6 +157,16 @@ def test_smelting_picks_its_fuel_where_it_can_and_says_what_burned(run, tmp_path
     assert (result.status, result.details["burned"]) == ("success", burned)
     assert {item for each in ticks for item in each.decision.get("burned", ())} == set(burned)
     assert first == "log" or ticks[-1].state.obs["equipped"] == first
+
+
+def test_the_furnaces_niche_is_dug_with_the_tool_that_is_then_spared(run, tmp_path):
+    tree, events = tmp_path / "shaft.yaml", []
+    items = "{wooden_pickaxe: 1, log: 2, furnace: 1, iron_ore: 1}"
+    tree.write_text(f"task: {{inventory: {items}}}\ntree: [dig_down: 6, smelt: iron_ingot]")
+    result = run(tree, 2, observers=[events.append])
+    strikes = [each for each in events if isinstance(each, Ticked) and (each.action or {}).get("attack")]
+    assert (strikes[-1].state.debug["pitch"], strikes[-1].state.obs["equipped"]) == (0, "wooden_pickaxe")
+    assert (result.status, result.details) == ("success", {"burned": {"planks": 1}})
 
 
 @pytest.mark.parametrize("how", ["restart", "load"])

@@ -11,8 +11,8 @@ from agentd.worlds.sim.survival_world import SurvivalWorld
 
 
 class Simulator:
-    def __init__(self, *, end_at_goal: bool = False) -> None:
-        survival = SurvivalWorld(end_at_goal=end_at_goal)
+    def __init__(self) -> None:
+        survival = SurvivalWorld()
         self._worlds: list[World] = [survival, BuildingWorld(), HomesteadWorld(survival)]
         self._playing = self._worlds[0]
         self._keys = keys_of(self.hello())
