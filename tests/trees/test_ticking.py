@@ -220,7 +220,20 @@ JOBS = st.builds(
     lambda ticks, fails: {"job": {"ticks": ticks, "fails": fails}}, st.integers(1, 3), st.booleans()
 )
 GUARDED_JOBS = st.builds(lambda job, tick: job | {"if": {"on_tick": tick}}, JOBS, st.integers(0, 4))
-JOB_TREES = st.recursive(JOBS | GUARDED_JOBS, composites, max_leaves=10)
+
+
+def preempted(nodes):
+    return st.builds(
+        lambda urgent, tick, routine: {"memory": False, "selector": [[{"on_tick": tick}, urgent], routine]},
+        nodes,
+        st.integers(1, 3),
+        nodes,
+    )
+
+
+JOB_TREES = st.recursive(
+    JOBS | GUARDED_JOBS, lambda nodes: composites(nodes) | preempted(nodes), max_leaves=10
+)
 
 
 @settings(max_examples=150)
