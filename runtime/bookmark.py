@@ -41,7 +41,6 @@ class _Mark(msgspec.Struct, kw_only=True):
     """A digest of what was asked for in that episode."""
     stage: Literal["open", "failed", "left"] = "left"
     """Only the same job may take an `open` build. A `failed` one is there for it, but may be wiped."""
-    has_site: bool = False
     result: Result | None = None
     finished_tree: str = ""
     """A digest of the tree that gave `result`."""
@@ -94,7 +93,7 @@ class Bookmark:
     def episode_prefix(self, spec: TreeSpec) -> str:
         return self._daemon_digest + self._job(spec)
 
-    def find_start(self, spec: TreeSpec, episode: str | None, state: State | None) -> Start:
+    def find_start(self, spec: TreeSpec, episode: str | None, state: State | None, has_build: bool) -> Start:
         """How a daemon that was started with `spec` carries on. Refuses rather than wipe a build."""
         settings, mark = self._settings, self._read()
         is_same_command = spec is self.command_tree and mark.command == self._command()
@@ -106,7 +105,6 @@ class Bookmark:
                     self._mark = known
                     has_ended = known.finished_tree == self._whole(tree)
                     return Start(tree, state.seed, True, known.result if has_ended else None)
-                has_build = state.obs["grid"].any() if "grid" in state.obs else known.has_site
                 if has_build and known.stage == "open":
                     raise InputError(
                         "the world holds a build that this daemon began with another tree, blueprint, task "
@@ -117,9 +115,8 @@ class Bookmark:
             return Start(trees[0], mark.next_seed)
         return Start(spec, settings.seed)
 
-    def restore(self, agent: Agent, episode: str | None) -> None:
-        """Give an agent that has picked up `episode` what it knew before."""
-        agent.blackboard = deepcopy(self._mark.blackboard)
+    def restore(self, agent: Agent, episode: str | None) -> dict[str, Any]:
+        """Give an agent that has picked up `episode` its bearings and notes. Returns the blackboard."""
         with suppress(OSError, msgspec.DecodeError):
             line = self._path("agent").read_bytes().partition(b"\n")[0]
             known = msgspec.json.decode(line, type=_Bearings)
@@ -127,13 +124,14 @@ class Bookmark:
                 agent.yaw, agent.pitch, agent.notes = known.yaw, known.pitch, known.notes
                 if known.tick < agent.tick:
                     agent.turn(*known.turn)
+        return deepcopy(self._mark.blackboard)
 
     def playing(self, spec: TreeSpec, episode: str | None, seed: int) -> None:
         self._change(spec, episode=episode, stage="open", next_seed=seed + 1, result=None, finished_tree="")
 
     def leaving(self, spec: TreeSpec, seed: int) -> None:
         """The daemon has been told to reset the world, and to play `spec` next."""
-        self._change(spec, stage="left", next_seed=seed, has_site=False, blackboard={})
+        self._change(spec, stage="left", next_seed=seed, blackboard={})
 
     def ended(self, spec: TreeSpec, result: Result) -> None:
         """The tree has ended, and need not be played again."""
@@ -148,13 +146,12 @@ class Bookmark:
         self._mark = _Mark(episode=self._mark.episode)
         self._write()
 
-    def remember(self, agent: Agent) -> None:
+    def remember(self, blackboard: dict[str, Any]) -> None:
         """Call this now and then. It also makes up for a write that failed."""
         mark = self._mark
         if self._is_kept and mark.stage != "left":
-            before = mark.has_site, mark.blackboard
-            mark.has_site, mark.blackboard = mark.has_site or agent.site.known, _storable(agent.blackboard)
-            if (mark.has_site, mark.blackboard) != before or self._is_unwritten:
+            before, mark.blackboard = mark.blackboard, _storable(blackboard)
+            if mark.blackboard != before or self._is_unwritten:
                 self._write()
 
     def before_step(self, agent: Agent, action: Action) -> None:
@@ -194,7 +191,7 @@ class Bookmark:
         if episode.startswith(self._daemon_digest) and not state.done:
             log.warning("the world has an episode of this daemon, but its bookmark is missing")
             job = episode.removeprefix(self._daemon_digest)[: len(self._daemon_digest)]
-            return _Mark(episode=episode, job=job, stage="open", has_site="grid" in state.obs)
+            return _Mark(episode=episode, job=job, stage="open")
         with suppress(OSError):  # Version 1 of the bookmark, whose episodes have no such names.
             if f'"{episode}"' in run_file(self._name, "episode").read_text() and not state.done:
                 return _Mark(episode=episode, job=self._job(spec), stage="open")

@@ -206,7 +206,7 @@ class Daemon:
     def _needs_reset(self, plan: Plan) -> bool:
         """Refuses a reset that nobody has asked for, if it would end a running tree or wipe a build."""
         state = self.world_state()
-        if not (state and self._agent and self.phase in ("play", "wait", "go on")):
+        if not (state and self.phase in ("play", "wait", "go on")):
             return False
         misfit = plan.misfit(state.task)
         if self.phase == "play":
@@ -214,7 +214,7 @@ class Daemon:
                 raise InputError(f"{misfit}; change its task, or load it with --reset")
             return False
         obstacle = misfit or (state.done and f"the episode has ended ({state.reason})")
-        if obstacle and self._agent.site.grid.any():
+        if obstacle and _holds_build(self._agent):
             raise InputError(f"{obstacle}, and a new episode would wipe the build; load it with --reset")
         return bool(obstacle)
 
@@ -274,7 +274,7 @@ class Daemon:
         if on_finish == "wait":
             if not can_be_retried:
                 self.bookmark.ended(self._spec, result)
-        elif not (can_be_retried and episode.agent.site.grid.any()):
+        elif not (can_be_retried and _holds_build(episode.agent)):
             self.bookmark.finished()
         elif not self._was_picked_up:
             self.bookmark.failed()
@@ -284,7 +284,7 @@ class Daemon:
             plan = self._plan or self._make_plan()  # The models load while a simulator starts.
             world = self.capabilities = self._line.world.hello()
             self._line.answered()
-            state = self._standing_episode()
+            state = self._standing_episode(world)
             if not self._is_beginning():
                 return
             plan = plan if plan.world == world and plan.spec is self._spec else self._make_plan()
@@ -305,11 +305,11 @@ class Daemon:
         self._do_chores(time.monotonic())
         self.phase = "play"
 
-    def _standing_episode(self) -> State | None:
+    def _standing_episode(self, capabilities: Capabilities) -> State | None:
         """The state to go on from, unless a new episode is called for."""
         world = self._line.world
         if self.phase == "pick up":
-            return self._pick_up()
+            return self._pick_up(capabilities)
         if self.phase == "go on":
             return world.observe()
         if self.phase == "recover":
@@ -320,20 +320,19 @@ class Daemon:
             self._redirected = False
         return None
 
-    def _pick_up(self) -> State | None:
+    def _pick_up(self, capabilities: Capabilities) -> State | None:
         world = self._line.world
         state = world.claim()
-        start = self.bookmark.find_start(self._spec, world.episode, state)
+        agent = Agent(state, capabilities, self.models) if state else None
+        start = self.bookmark.find_start(self._spec, world.episode, state, _holds_build(agent))
         if start.spec is not self._spec or (start.seed != self._seed and not start.picked_up):
             log.info("carrying on from before the restart", tree=start.spec.name, seed=start.seed)
         self._spec, self._seed = start.spec, start.seed
-        if not (state and start.picked_up and self.capabilities):
+        if not (agent and start.picked_up):
             self.phase = "reset"
             return None
-        self._agent = Agent(state, self.capabilities, self.models)
-        self.bookmark.restore(self._agent, world.episode)
-        self.blackboard = self._agent.blackboard = self._agent.blackboard | self.blackboard
-        self._found, self._was_picked_up, self.phase = state, True, "go on"
+        self.blackboard = self.bookmark.restore(agent, world.episode) | self.blackboard
+        self._agent, self._found, self._was_picked_up, self.phase = agent, state, True, "go on"
         if start.result and self._settings.on_finish == "wait":
             log.info("the tree had already ended", status=start.result.status, reason=start.result.reason)
             self._result, self._episodes, self.phase = start.result, 1, "wait"
@@ -394,8 +393,7 @@ class Daemon:
 
     def _remember(self) -> None:
         began = time.monotonic()
-        if self._agent:
-            self.bookmark.remember(self._agent)
+        self.bookmark.remember(self.blackboard)
         self._remember_due = began + (time.monotonic() - began) / REMEMBERING_SHARE
 
     def _note_fault(self, reason: str) -> None:
@@ -434,6 +432,11 @@ class Daemon:
                 self._around.name_lock.mend()
             if now >= self._remember_due:
                 self._remember()
+
+
+def _holds_build(agent: Agent | None) -> bool:
+    """Blocks stand on the site, or on a plot that the agent has left."""
+    return bool(agent and (agent.obs.get("claims") or ("pose" in agent.obs and agent.site.grid.any())))
 
 
 def _is_compiling() -> bool:

@@ -16,6 +16,7 @@ from agentd.worlds.sim.world import Simulator
 from agentd.worlds.wire.client import RemoteWorld
 from support.building import blocks_of, standing
 from support.commands import agentd, agentd_json
+from support.interruptions import JOBS, trials
 from support.processes import status_when
 from support.serving import served, wait_for
 
@@ -232,3 +233,9 @@ def test_a_daemon_that_ends_leaves_a_socket_that_is_not_its_own(processes, endpo
 
 def names_in(folder):
     return [path.name for path in folder.glob("*")]
+
+
+def test_shipped_trees_that_are_killed_restarted_and_reloaded_meet_their_goals(processes):
+    jobs = [job for job in JOBS if job[0] in ("stone_pickaxe.yaml", "gather_and_build.yaml")]
+    for outcome in trials(processes, jobs, first_seed=2):
+        assert outcome.met_goal and (outcome.resets, outcome.blocks_removed) == (1, 0), outcome
