@@ -29,7 +29,7 @@ tree:
           selector:
             - *deep
             - subtree: gather_wood.yaml
-              with: {to_make: iron_pickaxe, spare: 1}
+              with: {to_make: iron_pickaxe, spare: 2}
         - selector:
             - *enough_iron
             - sequence:
