@@ -3,6 +3,7 @@
 from typing import Any
 
 from agentd.base.located import LocatedError, Problem
+from agentd.base.text import plain
 from agentd.cli.options import Assignments, Json, Plugins, parse_assignments
 from agentd.cli.output import print_json, print_text
 from agentd.trees.checks import models_needed
@@ -38,9 +39,11 @@ def check(
         doubts = {"warnings": _as_data(dead_steps), "can_succeed": can_succeed}
         print_json({"ok": True, "errors": [], **doubts, **facts, "models": models, "pins": spec.pins})
         return
-    print_text("\n".join(map(str, outline(spec.nodes))))
+    print_text("\n".join(map(plain, outline(spec.nodes))))
     if spec.params:
-        print_text("parameters: " + ", ".join(f"{name}={value}" for name, value in spec.params.items()))
+        print_text(
+            "parameters: " + ", ".join(plain(f"{name}={value}") for name, value in spec.params.items())
+        )
     for place, why in dead_steps:
         print_text(f"{place}: warning: {why}")
     if why_not:

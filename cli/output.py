@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import msgspec
 
 from agentd.base.errors import AgentdError
+from agentd.base.located import LocatedError
 from agentd.base.text import plain, plain_lines
 
 if TYPE_CHECKING:
@@ -45,7 +46,9 @@ def print_table(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> Non
 
 def print_error(error: AgentdError) -> int:
     """Say what went wrong, also in JSON if that was asked for, and give the exit status."""
-    print(f"agentd: {plain_lines(error)}", file=sys.stderr)
+    # Unless each line begins with its own place, a line break may be part of a user's words.
+    indent = "" if isinstance(error, LocatedError) else "    "
+    print(f"agentd: {plain_lines(error)}".replace("\n", f"\n{indent}"), file=sys.stderr)
     if _reserved and not _document_printed:
         print_json({"error": plain_lines(error), "exit_status": error.exit_status})
     return error.exit_status

@@ -43,7 +43,7 @@ def list_episodes(
     last
         How many episodes to list.
     failed
-        List only those that did not succeed.
+        List only those that failed or have no ending.
     """
     listing = list_logs(name, last, failed)
     if json:
@@ -58,7 +58,7 @@ def list_episodes(
     failures = listing.failures.total()
     print_text(
         f"episodes: {listing.episodes:,} ({listing.successes:,} succeeded, {failures:,} failed, "
-        f"{listing.incomplete:,} incomplete), {listing.ticks:,} ticks"
+        f"{listing.stopped:,} stopped, {listing.incomplete:,} incomplete), {listing.ticks:,} ticks"
     )
     for reason, count in listing.failures.most_common(10):
         print_text(f"{count:>8,}  {plain(reason)}")

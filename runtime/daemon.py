@@ -115,7 +115,7 @@ class Daemon:
             self.notifier.stopping()
             self._remember()
             self._line.world.close()
-        stopped = Result(status="failure", reason="stopped", seed=self._seed, ticks=0, inventory={})
+        stopped = Result(status="stopped", reason="stopped", seed=self._seed, ticks=0, inventory={})
         return (self._episode and self._episode.result) or self._result or stopped
 
     def stop(self, exit_status: int = 0) -> None:
@@ -236,8 +236,8 @@ class Daemon:
             self._recover(error)
 
     def _wait_s(self, now: float) -> float:
-        if self.phase == "play":
-            return self.pace.wait_s(now)
+        if self.phase == "play":  # With a result, a skill was cut short for a stop that is still on its way.
+            return math.inf if self._episode and self._episode.result else self.pace.wait_s(now)
         return math.inf if self.phase == "wait" else self._begin_due - now
 
     def _is_beginning(self) -> bool:
@@ -257,7 +257,7 @@ class Daemon:
         self.pace.ticked(now)
         if self._line.delay:
             self._line.answered()
-        if episode.result and not episode.result.reason.endswith(": stopped"):
+        if episode.result and episode.result.status != "stopped":
             self._finish(episode, episode.result)
 
     def _finish(self, episode: Episode, result: Result) -> None:
@@ -293,6 +293,8 @@ class Daemon:
             if not self._episodes or self._settings.on_finish == "exit":
                 raise
             log.error("the tree cannot start; load another", reason=str(error))
+            if self.phase == "reset":
+                self.bookmark.finished()  # Or a restart would try that tree again.
             self.phase, self.pace.steps_left = "wait", 0
             return
         self._line.episode_began()
@@ -339,9 +341,10 @@ class Daemon:
         return state
 
     def _new_episode(self, plan: Plan) -> State:
-        self._agent, self._was_picked_up = None, False
         self._line.world.episode_prefix = self.bookmark.episode_prefix(plan.spec)
-        return reset(self._line.world, self._seed, plan.task)
+        state = reset(self._line.world, self._seed, plan.task)
+        self._agent, self._was_picked_up = None, False
+        return state
 
     def _make_plan(self) -> Plan:
         planning = start_planning(lambda: self._spec, self.models, self.capabilities)
@@ -384,7 +387,7 @@ class Daemon:
     def _end_episode(self, status: Literal["failure", "stopped"], reason: str) -> None:
         """End it from outside. The only failures that come from there are the world's."""
         if self._episode and not self._episode.result:
-            result = self._episode.end("failure", reason, world_fault=status == "failure")
+            result = self._episode.end(status, reason, world_fault=status == "failure")
             self._result = result if status == "failure" else self._result
 
     def _note_step(self, event: Event) -> None:

@@ -7,10 +7,12 @@ import msgspec
 from agentd.worlds.protocol import Action, Capabilities, State
 
 NoteKind: TypeAlias = Literal["command", "model_swap", "model_refused", "world_fault", "skill_error"]
+Outcome: TypeAlias = Literal["success", "failure", "stopped"]
+"""`stopped` if a user ended the episode before the tree or the world did."""
 
 
 class Result(msgspec.Struct, kw_only=True):
-    status: Literal["success", "failure"]
+    status: Outcome
     reason: str
     seed: int
     ticks: int

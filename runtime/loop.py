@@ -4,7 +4,7 @@ import traceback
 import weakref
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 from agentd.base.errors import InputError, UnreachableError
 from agentd.models.provider import Models
@@ -15,6 +15,7 @@ from agentd.runtime.events import (
     Noted,
     NoteKind,
     Observer,
+    Outcome,
     Result,
     Ticked,
     TreeLoaded,
@@ -107,7 +108,7 @@ class Episode:
         return self._watchdog.running
 
     def interrupt(self, reason: str) -> None:
-        """End the episode as "LEAF: reason" if a leaf is stuck. Any thread or signal handler may call this.
+        """Stop the episode, as "LEAF: reason", if a leaf is stuck. For any thread or signal handler.
 
         It does nothing between ticks, or if this tick's leaves all return within a moment.
         """
@@ -138,13 +139,15 @@ class Episode:
 
     def end(
         self,
-        status: Literal["success", "failure"],
+        status: Outcome,
         reason: str,
         changes: Iterable[Change] = (),
         *,
         world_fault: bool = False,
     ) -> Result:
         state = self.state
+        if status == "failure" and self._watchdog.request:
+            status = "stopped"
         last_changes = [*changes, *self._close_tree(reason)]
         self._watchdog.close()
         self.running = []

@@ -65,7 +65,7 @@ class _Camera:
         for line, start in enumerate(range(0, min(len(words), 9), 3)):
             _write(page, (_LEFT, 296 + 17 * line), ", ".join(words[start : start + 3]), 13, _INK)
         if result := scene.result:
-            _write(page, (_LEFT, 350), result.reason, 14, _COLOURS[result.status])
+            _write(page, (_LEFT, 350), result.reason, 14, _COLOURS.get(result.status, _FAINT))
         played = (tick - self._log.first) / max(1, self._log.last - self._log.first)
         pen.rectangle((HEIGHT, HEIGHT - 4, HEIGHT + played * (WIDTH - HEIGHT), HEIGHT), _COLOURS["running"])
         return page

@@ -45,6 +45,7 @@ class Entry(msgspec.Struct, kw_only=True):
 class Totals(msgspec.Struct, kw_only=True):
     episodes: int = 0
     successes: int = 0
+    stopped: int = 0
     incomplete: int = 0
     ticks: int = 0
     failures: dict[str, int] = {}
@@ -55,6 +56,8 @@ class Totals(msgspec.Struct, kw_only=True):
         self.ticks += entry.ticks - entry.first_tick
         if entry.status == "success":
             self.successes += 1
+        elif entry.status == "stopped":
+            self.stopped += 1
         elif entry.status == "failure":
             self._count_failures(entry.reason, 1)
         else:
@@ -63,6 +66,7 @@ class Totals(msgspec.Struct, kw_only=True):
     def add(self, other: "Totals") -> None:
         self.episodes += other.episodes
         self.successes += other.successes
+        self.stopped += other.stopped
         self.incomplete += other.incomplete
         self.ticks += other.ticks
         for reason, count in other.failures.items():

@@ -34,6 +34,7 @@ class Listed:
 class Listing:
     episodes: int
     successes: int
+    stopped: int
     incomplete: int
     ticks: int
     failures: Counter[str]
@@ -48,12 +49,13 @@ def list_logs(name: str | None, last: int, failed_only: bool = False) -> Listing
         latest: deque[tuple[_Place, Entry]] = deque(maxlen=last)
         for place, entry in _in_order(folder):
             totals.count(entry)
-            if not (failed_only and entry.status == "success"):
+            if not (failed_only and entry.status in ("success", "stopped")):
                 latest.append((place, entry))
         listed += [(place, _listed(entry, folder)) for place, entry in latest]
     return Listing(
         totals.episodes,
         totals.successes,
+        totals.stopped,
         totals.incomplete,
         totals.ticks,
         Counter(dict(Counter(totals.failures).most_common())),

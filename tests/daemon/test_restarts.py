@@ -182,6 +182,16 @@ def test_a_job_that_is_over_or_was_stopped_starts_afresh(processes, endpoint, wo
     assert processes.daemon(tree, "--world", endpoint).result()["ticks"] == 2 and world.resets == 4
 
 
+def test_a_task_that_the_world_refuses_leaves_the_episode_for_the_next_tree(builder, processes):
+    builder("--on-finish", "wait", tree=processes.tree("task: build\ntree: {wait: 2}"))
+    client = processes.client()
+    status_when(client, is_waiting)
+    client.load(load_tree(processes.tree("task: {name: build, options: {no: 1}}\ntree: wait")), reset=True)
+    status_when(client, is_waiting)
+    client.load(load_tree(processes.tree("task: build\ntree: wait")))
+    assert status_when(client, lambda status: status.episodes == 2 and is_waiting(status)).tick == 3
+
+
 def test_repeat_goes_on_with_the_next_seed_and_a_stop_is_no_failure(processes):
     tree = processes.tree("task: build\ntree: {wait: 30}")
     for last_seed in (2, 4):
@@ -189,9 +199,11 @@ def test_repeat_goes_on_with_the_next_seed_and_a_stop_is_no_failure(processes):
         seed = status_when(client).seed
         assert client.step(31 * (last_seed - seed) + 5).seed == last_seed
         daemon.terminate()
-        assert daemon.result()["reason"] == "stopped"
+        assert daemon.result()["status"] == "stopped"
     listing = agentd_json("replay", "list")
     assert [each["seed"] for each in listing["latest"]] == [0, 1, 2, 3, 4]
+    assert (listing["successes"], listing["stopped"], listing["failures"]) == (3, 2, {})
+    assert not agentd_json("replay", "list", "--failed")["latest"]
     processes.daemon(tree, "--on-finish", "repeat", "--paused", "--fresh")
     assert status_when(client).seed == 0
 

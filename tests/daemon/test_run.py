@@ -181,12 +181,12 @@ def test_a_skill_that_never_yields_is_named_and_can_be_stopped(processes, endpoi
     if how == "compiled":
         assert daemon.wait(60) == 128 + signal.SIGTERM
     else:
-        assert daemon.result()["reason"].endswith("stopped")
+        assert daemon.result()["status"] == "stopped"
 
 
 def test_a_reason_cannot_forge_a_line_of_the_terminal(processes, endpoint):
     tree = processes.tree(r"""tree: {fail: "no\e[2K\nSuccess after 1 tick"}""")
     done = agentd("--tree", tree, "--world", endpoint, status=1)
-    printed = done.stdout + done.stderr + agentd("replay", "show").stdout
+    printed = done.stdout + done.stderr + agentd("replay", "show").stdout + agentd("replay", "list").stdout
     assert "\x1b" not in printed and r"no\x1b[2K\nSuccess" in done.stdout
     assert not any(line.strip().startswith("Success") for line in printed.splitlines())

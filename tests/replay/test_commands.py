@@ -70,11 +70,11 @@ def test_show_gives_the_tree_and_the_decision_at_any_tick(logged):
         report(log, 48)
 
 
-def test_nobodys_text_forges_a_line_of_show(logged):
+def test_nobodys_text_forges_a_line_of_show_or_list(logged):
     forged = r'"x\nforged\e[2J"'
     leaves = f"{{ponder: {{ticks: 1, about: {forged}}}}}, {{stumble: {{reason: {forged}}}}}"
     logged(f"name: {forged}\ntree: [{leaves}]")
-    said = agentd("replay", "show").stdout
+    said = agentd("replay", "show").stdout + agentd("replay", "list").stdout
     assert said.count("x\\nforged\\x1b[2J") >= 4
     assert "\nforged" not in said
     assert "\x1b" not in said

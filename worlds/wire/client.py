@@ -91,7 +91,7 @@ class RemoteWorld:
         if self._capabilities is None:
             self.hello()
         self._own()
-        episode = self.episode = (self.episode_prefix + secrets.token_hex(16))[:32]
+        episode = (self.episode_prefix + secrets.token_hex(16))[:32]
 
         def read(body: bytes) -> Observed:
             reply = _checked(_observed(body))

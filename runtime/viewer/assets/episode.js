@@ -44,7 +44,7 @@ class Episode {
     // What no node failed with, such as a time limit, is laid at the leaf that it cut short.
     const cause = [...(failed ?? [])].findLast(([reason]) => reason === result.reason || result.reason.endsWith(`; ${reason}`));
     const row = cause?.[1] ?? (halted?.tick === tick ? halted.row : null);
-    this.#outcome(tick, result.status, result.reason, result.status === "success" ? null : row);
+    this.#outcome(tick, result.status, result.reason, result.status === "failure" ? row : null);
   }
 
   /** An error, the failure that it causes and the end that this brings are one event. */
