@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from agentd.worlds.building import verbs
-from agentd.worlds.building.claims import Claim
+from agentd.worlds.building.claims import HOMESTEAD, Claim
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.plot import Plot
 from agentd.worlds.building.site import Palette
@@ -23,7 +23,7 @@ from agentd.worlds.sim.blocks import AIR, BEDROCK, BLOCKS, ID, LAVA, PLACED_AS, 
 from agentd.worlds.sim.grid import HEIGHT, Cell
 from agentd.worlds.sim.survival_world import SurvivalWorld
 
-TASK = "homestead"
+TASK = HOMESTEAD
 MAX_TICKS = 18_000
 MAX_CLAIMS = 64
 

@@ -9,7 +9,7 @@ from agentd.skills.building.kernels.scaffolding import LANE, lanes_of
 from agentd.skills.building.placement import Placement
 from agentd.skills.building.stacker import Cells, Stacker, first_overhang, grounded
 from agentd.worlds.blueprints.blueprint import material
-from agentd.worlds.building.claims import FURNITURE, MADE, held_claim
+from agentd.worlds.building.claims import FURNITURE, HOMESTEAD, MADE, held_claim
 from agentd.worlds.building.kernels.rules import Cell, Grid, inside
 from agentd.worlds.building.verbs import can_scaffold
 
@@ -63,6 +63,7 @@ class Ownership:
         self.may_clear = False
         self._site, self._world, self._wanted = agent.site, agent.world, wanted
         self._box, self._own_plot = placement.box, own_plot
+        self._in_terrain = agent.task.name == HOMESTEAD
         self._skipped, self._needed = np.zeros((2, *wanted.shape), np.bool_)
         self._skipped[self._box] = (placement.cells != 0) & ~placement.placeable
         self._needed[self._box] = ~self._skipped[self._box]
@@ -95,7 +96,7 @@ class Ownership:
 
     def _terrain(self) -> Cells:
         """Only a plot in the survival world has any."""
-        return ~self._of(MADE) & ("claim" in self._world.build_verbs)
+        return ~self._of(MADE) & self._in_terrain
 
     def _columns(self, before: int, beyond: int) -> Cells:
         """The blueprint's columns, and so many rows on the two near and the two far sides."""

@@ -4,6 +4,7 @@ import math
 
 from agentd.skills.agent import Agent
 from agentd.skills.building.nodes import NEEDS
+from agentd.skills.building.siting import HEADROOM
 from agentd.skills.registry import Failed, Steps, condition
 from agentd.skills.survival.digging import Attempt, tunnel_step
 from agentd.skills.survival.route import STUCK, Route
@@ -16,7 +17,6 @@ LANDING_TICKS = 10
 """A claim needs firm footing, and a jump lasts about this long."""
 WALK_TICKS = 300
 """Of walking back, before the tree gets a turn to free the agent."""
-MOST_RAISING = 4
 DOORSTEPS, LEAVING_STRIDES = 2, 5
 
 
@@ -62,7 +62,7 @@ def go_back(agent: Agent, name: str) -> Steps:
 
 def _claim_again(agent: Agent, name: str) -> Attempt:
     """Once the agent has landed, try taller boxes, since something may have been put on top of the plot."""
-    for higher in (*[0] * LANDING_TICKS, *range(1, MOST_RAISING + 1)):
+    for higher in (*[0] * LANDING_TICKS, *range(1, HEADROOM + 1)):
         claim = claims_in(agent.obs).get(name)
         if claim is None or claim["held"] or not covers(claim, free_rows=True):
             break

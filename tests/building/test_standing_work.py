@@ -11,6 +11,7 @@ from agentd.runtime.events import Ticked
 from agentd.trees.loader import load_tree
 from agentd.worlds.building.world import BuildingWorld
 from support.building import NAMES, Shift, blocks_of, build, saved, standing, tree
+from support.commands import agentd_json
 
 ROOMY = {"task_size": [20, 13, 12]}
 HUT = {"blueprint": "hut.yaml"}
@@ -129,3 +130,10 @@ def test_however_the_blocks_round_a_build_stand_none_is_broken(tmp_path_factory,
     assert not theirs.items() & shift.broken
     around[2:6, :4, 2:6] = cells
     assert (result.status == "success") == (standing(shift.world) == blocks_of(around, NAMES))
+
+
+def test_the_whole_simulator_has_no_terrain_on_a_building_site():
+    """It offers `claim` too, for another task."""
+    settings = "--set", "blueprint=hut.yaml", "--set", "task.options={blocks: [[1, 0, 1, stone]]}"
+    result = agentd_json("--tree", "build.yaml", *settings, status=1)
+    assert "1 standing block is in the blueprint's way" in result["reason"] and result["ticks"] == 0

@@ -7,6 +7,7 @@ from typing import TypedDict
 from agentd.worlds.building.verbs import REACH
 from agentd.worlds.protocol import Observation
 
+HOMESTEAD = "homestead"
 FURNITURE = ("crafting_table", "furnace", "torch")
 MADE = ("planks", "cobblestone", *FURNITURE)
 """The blocks that no terrain holds until somebody places them."""
