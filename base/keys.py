@@ -35,14 +35,16 @@ class KeyFolder:
             return
         if all(has_content(self.path / name) for name in CLIENT_FILES) and not force:
             raise InputError(f"{self.path} holds a client's keys for another server; choose another folder")
+        if self.path.is_dir() and not any(self.path.iterdir()):
+            self.path.chmod(0o700)
         # The server's secret comes last: with it, the folder counts as whole.
         _write_all(self._admitted(OWN_CLIENT, self.path) | _new_pair(self.path, "server"), force)
 
     def add_client(self, name: str, force: bool = False) -> Path:
         """Admit a new client, and give the folder to copy to its machine."""
+        self.create(force)
         if has_content(self._allowed_file(name)):
             raise InputError(f"the client '{name}' already has a key in {self.path}; remove it first")
-        self.create()
         folder, server = self.path / "clients" / name, (self.path / "server.key").read_bytes()
         _write_all({folder / "server.key": server} | self._admitted(name, folder), force)
         return folder

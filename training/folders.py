@@ -24,9 +24,11 @@ RECEIPTS = ".agentd-receipts"
 @dataclass(frozen=True, kw_only=True)
 class FolderKind(Generic[T]):
     state_file: str
-    """If it reads as a `state`, the folder is of this kind, and it and the journal are ours."""
+    """If it reads as a `state`, the folder is of this kind."""
     state: type[T]
     journal: str | None = None
+    journal_key: str = ""
+    """A key that each of its rows has. It grows all the time, so this stands in for a receipt."""
     files: tuple[str, ...]
     """The outputs whose names are fixed."""
     subfolders: tuple[str, ...] = ()
@@ -59,6 +61,7 @@ class FolderKind(Generic[T]):
             if self.find(folder) is None:
                 self._make_room(folder, force)
             else:
+                self._check_journal(folder, force)
                 self._ensure_receipts(folder)
             outputs.check(files, force)
             outputs.adopt(files if force else [])
@@ -84,6 +87,16 @@ class FolderKind(Generic[T]):
             with suppress(OSError):
                 (folder / RECEIPTS).rmdir()
                 folder.rmdir()
+
+    def _check_journal(self, folder: Path, force: bool) -> None:
+        if not self.journal or not (path := folder / self.journal).is_file():
+            return
+        *rows, cut_short = path.read_bytes().split(b"\n")
+        key = f'"{self.journal_key}":'.encode()
+        if any(key not in row for row in rows) or cut_short[:1] not in b"{\0":
+            if not force:
+                raise refusal(path)
+            path.unlink()
 
     def _ensure_receipts(self, folder: Path) -> None:
         """A folder may have been copied without them, or made before there were any."""

@@ -56,6 +56,7 @@ JOB_FOLDER = FolderKind(
     state_file="job.json",
     state=RunState,
     journal=METRICS,
+    journal_key="lesson",
     files=(
         "metrics.csv",
         "metrics.png",

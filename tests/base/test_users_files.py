@@ -137,6 +137,7 @@ def test_force_replaces_only_what_is_in_the_way_and_then_the_command_may_be_repe
         ("replay view", "my_tree.yaml", []),
         ("eval", "episodes.csv", []),
         ("train", "metrics.csv", ["--fresh"]),
+        ("train", "metrics.jsonl", ["--fresh"]),
     ],
 )
 def test_an_output_that_the_user_has_changed_is_theirs(command, name, again):

@@ -41,7 +41,11 @@ class _Identity(msgspec.Struct, kw_only=True):
 
 
 EVALUATION_FOLDER = FolderKind(
-    state_file="evaluation.json", state=_Identity, journal=EPISODES, files=("episodes.csv", "summary.json")
+    state_file="evaluation.json",
+    state=_Identity,
+    journal=EPISODES,
+    journal_key="team",
+    files=("episodes.csv", "summary.json"),
 )
 
 
