@@ -28,7 +28,7 @@ class Scale(NamedTuple):
 
 
 SUCCESS_SCALE = Scale(0.0, 0.2)
-SPEED_SCALE = Scale(math.log(1.15), math.log(1.4))
+SPEED_SCALE = Scale(math.log(1.25), math.log(1.4))
 MEASURE_SCALE = Scale(0.005, 0.1)
 """As shares of the mean of the version in use."""
 

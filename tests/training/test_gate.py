@@ -61,7 +61,7 @@ def test_a_model_that_knows_only_the_wooden_recipes_is_refused(tmp_path):
     job = ("--demos", demos, "--set", "vision=false", "--set", "forget_inventory=true", "--threads", 1)
     outcome = agentd_json("train", "survival", *job, "--set", "gate.seeds=900000")
     assert (outcome["published"], Store().current("survival")) == (None, SHIPPED)
-    assert "_pickaxe, against 1 for survival@shipped" in outcome["reason"]
+    assert "against 1 for survival@shipped (worse beyond noise)" in outcome["reason"]
     assert (outcome["scores"]["gate"]["tree"], outcome["scores"]["gate"]["candidate"]) == (
         "Wooden pickaxe",
         1,

@@ -1,0 +1,72 @@
+"""How often the gate refuses, when its rule is run on episodes drawn from the shipped survival model's own.
+
+Each side's episodes are drawn apart, so pairing by seed helps the rule less here than in a real gate.
+"""
+
+import random
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean
+
+from msgspec.structs import replace
+
+from agentd.models.store import SHIPPED, Store
+from agentd.training.evaluation.evaluate import Row
+from agentd.training.evaluation.trial import Entrant
+from agentd.training.gate_matches import Match, matches_of
+from agentd.training.gate_rule import LOOKS, assess
+from agentd.training.job import Gate
+from agentd.training.workers import cores, open_workers
+
+SEEDS = range(6_000_000, 6_000_100)
+GATES = 2000
+
+
+def failing(share: float) -> Callable[[Row], Row]:
+    return lambda row: replace(row, status="failure") if random.random() < share else row
+
+
+def slower(times: float) -> Callable[[Row], Row]:
+    return lambda row: replace(row, ticks=round(row.ticks * times))
+
+
+HARMS = {
+    "fails in all of its successes": failing(1),
+    "fails in half": failing(0.5),
+    "fails in a quarter": failing(0.25),
+    "fails in a tenth": failing(0.1),
+    "2 times as slow": slower(2),
+    "1.5 times as slow": slower(1.5),
+}
+
+
+def gate(match: Match, rows: list[Row], harm: Callable[[Row], Row] = lambda row: row) -> tuple[bool, int]:
+    """Whether this tree refuses the candidate, and after how many seeds."""
+    pairs = [(harm(random.choice(rows)), random.choice(rows)) for _ in range(LOOKS[-1])]
+    for count in LOOKS:
+        found = {assess(pairs[:count], measure, count == LOOKS[-1]) for measure in match.measures}
+        if "worse" in found or "unsure" not in found:
+            break
+    return "worse" in found, count
+
+
+def main(folder: Path) -> None:
+    store = Store()
+    shipped = Entrant(SHIPPED, store.read("survival", SHIPPED))
+    with open_workers(cores()) as workers:
+        matches = matches_of(Gate(tree="craft_pickaxe.yaml", margin=None), "survival", store, {})
+        played = {match: match.play([shipped], SEEDS, folder, workers)[0] for match in matches}
+    random.seed(0)
+    equals = [[gate(match, rows) for match, rows in played.items()] for _ in range(GATES)]
+    print(f"An equal is refused in {fmean(any(no for no, _ in each) for each in equals):.1%} of gates")
+    for number, (match, rows) in enumerate(played.items()):
+        print(f"{match.title}, on {fmean(each[number][1] for each in equals):.0f} seeds for an equal")
+        for name, harm in HARMS.items():
+            print(f"  {name}: refused in {fmean(gate(match, rows, harm)[0] for _ in range(GATES)):.0%}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(sys.argv[1] if sys.argv[1:] else scratch))
