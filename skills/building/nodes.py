@@ -73,8 +73,8 @@ def survey(
     """Lay a blueprint out on the site for the building nodes. Without one, take the one that the task offers.
 
     `rotate` turns it clockwise, and `origin` is where its lowest corner then goes. `substitute` maps blocks
-    to others, and `skip` leaves blocks out; in both, `*` stands for anything. Blocks that stand in the
-    blueprint's way stop the build, unless `clear` lets the builder remove them.
+    to others, and `skip` leaves blocks out; in both, `*` stands for anything. Earlier work that stands
+    in the blueprint's way stops the build, unless `clear` lets the builder remove it.
     """
     from agentd.skills.building.project import Project
 

@@ -27,6 +27,9 @@ class Ledger:
         """Nothing is remembered of this site, so what the builder left there can only be recognised."""
         self._blocks: dict[str, str] = by_site.setdefault(name, {})
 
+    def __len__(self) -> int:
+        return len(self._blocks)
+
     def add(self, cell: Cell, block: str) -> None:
         self._blocks[_key(cell)] = block
 

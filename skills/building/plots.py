@@ -5,10 +5,10 @@ import math
 from agentd.skills.agent import Agent
 from agentd.skills.building.nodes import NEEDS
 from agentd.skills.building.siting import HEADROOM
-from agentd.skills.registry import Failed, Steps, condition
+from agentd.skills.registry import Failed, Steps, condition, skill
 from agentd.skills.survival.digging import Attempt, tunnel_step
 from agentd.skills.survival.route import STUCK, Route
-from agentd.skills.survival.senses import MOVING, see, survival_skill, wrapped
+from agentd.skills.survival.senses import MODELS, MOVING, see, wrapped
 from agentd.worlds.building.claims import build_at_risk, claims_in, covers, held_claim
 from agentd.worlds.building.verbs import MAX_PLOT_SIDE, VERBS
 from agentd.worlds.protocol import Action
@@ -28,7 +28,7 @@ def clear_of_builds(agent: Agent) -> bool:
     return True
 
 
-@survival_skill(needs=(*NEEDS, *MOVING, "claims", "yaw"))
+@skill(needs=(*NEEDS, *MOVING, "claims", "yaw"), models=MODELS)
 def leave_build(agent: Agent) -> Steps:
     """Walk out of a build and away from it, breaking nothing. It fails if the agent is clear of builds."""
     name = build_at_risk(agent.obs, bool(agent.last_action.get("attack")))

@@ -1,5 +1,6 @@
 """The build in hand: what should stand on the site, how far it has got, and the one way to act on it."""
 
+import zlib
 from collections import Counter
 from collections.abc import Generator, Mapping
 from typing import TypeAlias
@@ -21,7 +22,7 @@ from agentd.worlds.protocol import Action
 Attempt: TypeAlias = Generator[Action, None, bool]
 """Actions that end in whether the site is then just as the rules foretold."""
 
-_REMOVED = "blocks_removed"
+_REMOVED, _CLEARING = "blocks_removed", "clearing"
 _MAX_FLOPS = 25
 """Actions that fail to do as foretold, with no new best in between, before the build is given up."""
 
@@ -54,9 +55,12 @@ class Project:
         self._results = agent.results
         loans = {material(self.scaffold)} if agent.task.inventory is None else self._items
         self._ownership = Ownership(agent, placement, self.wanted, loans, own_plot)
-        self._ownership.may_clear, self._ledger = clear, self._ownership.ledger
+        self._ledger, self._name = self._ownership.ledger, zlib.crc32((self.wanted != 0).tobytes())
+        # What a reset put on the site is nobody's work, and clearing that was under way goes on.
+        self._ownership.may_clear = clear or not agent.tick or agent.notes.get(_CLEARING) == self._name
         self._recount()
         self._obstructed = self.obstruction()
+        self._ownership.may_clear |= not (self._obstructed or own_plot)
         self._first_tick, self._first_right, self._best = agent.tick, self._right, self._right
         self.surprises = 0
         """Goes up whenever the site changes in a way that `perform` did not foretell."""
@@ -223,6 +227,10 @@ class Project:
         return counts
 
     def _report(self) -> None:
+        if self._ownership.may_clear and self._wrong > len(self._ledger):
+            self.agent.notes[_CLEARING] = self._name
+        else:
+            self.agent.notes.pop(_CLEARING, None)
         right, gained = self._right, self._right - self._first_right
         self._results.update(
             blocks=self._blocks,

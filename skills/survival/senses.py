@@ -1,8 +1,10 @@
 """Looking: the shared percept, turning the head, and the conditions on the view."""
 
 import math
-from functools import partial
-from typing import Any
+from collections.abc import Callable
+from contextlib import closing
+from functools import wraps
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,20 +12,42 @@ from agentd.models.survival.model import SurvivalModel
 from agentd.models.survival.percept import Percept
 from agentd.models.survival.readouts import MAP_SIZE
 from agentd.skills.agent import Agent
-from agentd.skills.registry import condition, skill
+from agentd.skills.registry import Names, Steps, condition, skill
+from agentd.worlds.building.claims import build_at_risk
 from agentd.worlds.protocol import Action
+
+F = TypeVar("F", bound=Callable[..., Steps])
 
 MODELS = ("survival",)
 MOVING = ("pov", "camera", "forward", "back", "left", "right", "jump", "sprint", "attack")
-survival_skill = partial(skill, needs=MOVING, models=MODELS)
 view_condition = condition(needs=("pov",), models=MODELS)
 
 STALE_AFTER = 8
 """Conditions make do with a percept this many ticks old, so that they cost almost nothing."""
 TRUNK_NEAR = 9.0
 """In moves: from here on, chopping takes over from searching."""
+_HARMFUL = frozenset({"attack", "place"})
 _PIXEL = math.tan(math.radians(65)) * 2 / MAP_SIZE
 _OFFSETS = (np.arange(MAP_SIZE) - (MAP_SIZE - 1) / 2) * _PIXEL
+
+
+def survival_skill(needs: Names = MOVING) -> Callable[[F], F]:
+    """Register a skill that plays by eye. It neither strikes nor places where that could harm a build."""
+
+    def register(function: F) -> F:
+        @wraps(function)
+        def careful(agent: Agent, *arguments: Any, **named: Any) -> Steps:
+            with closing(function(agent, *arguments, **named)) as steps:
+                for action in steps:
+                    is_harmful = "claims" in agent.obs and not _HARMFUL.isdisjoint(action)
+                    if is_harmful and build_at_risk(agent.obs, striking=True):
+                        action = {key: value for key, value in action.items() if key not in _HARMFUL}
+                    yield action
+
+        skill(needs=needs, models=MODELS)(careful)
+        return function
+
+    return register
 
 
 class _Eyes:

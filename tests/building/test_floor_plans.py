@@ -122,7 +122,7 @@ def test_a_partly_built_site_is_finished(tmp_path):
 
 def test_a_wrong_block_that_cannot_be_removed_fails_the_build_and_lowers_its_accuracy(tmp_path):
     path = saved(from_heights("000 011 011"), tmp_path)
-    result, _ = build(path, four_verbs(), task_options={"blocks": [[2, 0, 0, "glass"]]}, clear=True)
+    result, _ = build(path, four_verbs(), task_options={"blocks": [[2, 0, 0, "glass"]]})
     assert result.reason.endswith("cannot remove the glass at (2, 0, 0)")
     assert (result.details["completeness"], result.details["accuracy"]) == (1, 0.8)
 

@@ -195,3 +195,11 @@ def test_no_site_is_claimed_that_holds_what_somebody_made(survival, tmp_path, ma
     x, y, z = np.floor(shift.world.observe().debug["position"]).astype(int).tolist()
     survival.game.terrain[x, y + 2, z] = ID[made]
     assert "no dry ground here" in run(shift, tmp_path, "{claim_site: hut.yaml}").reason
+
+
+def test_no_survival_skill_strikes_or_places_at_a_hut(survival, tmp_path):
+    shift, _ = begun(survival, 56, task_inventory={"planks": 55, "crafting_table": 1, "iron_pickaxe": 1})
+    for turn in range(4):
+        job = f"[{{equip: iron_pickaxe}}, {{act: {{camera: [0, {90 * turn}]}}}}, get_free, {{tunnel: 2}}]"
+        run(shift, tmp_path, f"{{timeout: 250, sequence: {job}}}")
+    assert planks_in(survival) == 55

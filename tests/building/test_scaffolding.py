@@ -44,8 +44,7 @@ def test_any_structure_is_built_exactly(tmp_path_factory, seed, littered):
     cells = random_structure(random)
     litter = np.argwhere(random.random(cells.shape) < 0.2 * littered).tolist()
     blocks = [[*cell, NAMES[random.integers(1, len(NAMES))]] for cell in litter]
-    path = saved(cells, tmp_path_factory.mktemp("any"))
-    result, world = build(path, task_options={"blocks": blocks}, clear=littered)
+    result, world = build(saved(cells, tmp_path_factory.mktemp("any")), task_options={"blocks": blocks})
     assert result.status == "success", result.reason
     assert standing(world) == blocks_of(cells, NAMES)
 
@@ -104,14 +103,14 @@ def test_with_nothing_to_stand_on_it_stops_and_says_so(tmp_path):
     assert standing(world) == {}
 
 
-def test_told_to_clear_it_mends_what_someone_else_changes():
+def test_it_mends_what_someone_else_changes():
     world, random = BuildingWorld(), np.random.default_rng(0)
 
     def meddle(event):
         if isinstance(event, Ticked) and event.action and event.state.tick in range(50, 2500, 90):
             world.plot.set_block(*random.integers((11, 12, 9)).tolist(), random.choice(["air", "tnt"]).item())
 
-    result, _ = build(HOUSE, world, [meddle], policy="auto", clear=True)
+    result, _ = build(HOUSE, world, [meddle], policy="auto")
     assert result.status == "success"
     assert standing(world) == wanted(HOUSE)
 

@@ -48,6 +48,16 @@ def test_another_layout_on_a_build_is_refused_before_anything_is_touched(first, 
     assert "in the blueprint's way" in result.reason and "--set clear=true" in result.reason
 
 
+def found(blueprint, blocks):
+    """Start on a site where these blocks were put earlier in the episode."""
+    shift = Shift(spec := tree("build.yaml", blueprint=blueprint, policy="planner"), BuildingWorld())
+    for block in blocks:
+        shift.world.plot.set_block(*block)
+    shift.world.step({})
+    shift.interrupt("restart", spec)
+    return shift
+
+
 def test_clear_removes_just_the_blocks_that_the_refusal_counted():
     house = {"blueprint": "house.yaml"}
     refusal = after(house, HUT, "reload")[0].play().reason
@@ -62,7 +72,9 @@ def test_clear_removes_just_the_blocks_that_the_refusal_counted():
 
 def test_a_clear_site_node_is_being_told(tmp_path):
     text = "task: {name: build, options: {blocks: [[2, 0, 2, glass]]}}\n"
-    (tmp_path / "tree.yaml").write_text(text + "tree: [{survey: hut.yaml}, clear_site, build_with_planner]")
+    (tmp_path / "tree.yaml").write_text(
+        text + "tree: [wait, {survey: hut.yaml}, clear_site, build_with_planner]"
+    )
     shift = Shift(load_tree(tmp_path / "tree.yaml"), BuildingWorld())
     assert shift.play().details["removed"] == 1
     assert Counter(standing(shift.world).values()) == {"oak_planks": 55}
@@ -94,13 +106,14 @@ def test_a_second_building_goes_up_beside_the_first(first, origin, way):
 )
 def test_dirt_where_the_planner_would_have_no_scaffolding_is_not_taken_for_its_own(blueprint, layers, dirt):
     laid = [[*cell, name] for cell, name in standing(build(blueprint)[1]).items() if cell[1] < layers]
-    result, world = build(blueprint, task_options={"blocks": [*laid, [*dirt, "dirt"]]})
+    shift = found(blueprint, [*laid, [*dirt, "dirt"]])
+    result, world = shift.play(), shift.world
     assert f"1 standing block is in the blueprint's way, starting with the dirt at {dirt}" in result.reason
     assert len(standing(world)) == len(laid) + 1
 
 
 @pytest.mark.parametrize("tick", [10, 120])
-def test_blocks_that_someone_places_meanwhile_stay_and_the_rest_is_built(tick):
+def test_while_it_builds_it_mends_the_blueprints_box_and_nothing_outside(tick):
     world = BuildingWorld()
 
     def meddle(event):
@@ -109,9 +122,29 @@ def test_blocks_that_someone_places_meanwhile_stay_and_the_rest_is_built(tick):
             world.plot.set_block(5, 0, 0, "chest")
 
     result, _ = build("hut.yaml", world, [meddle])
-    assert "1 standing block is in the blueprint's way, starting with the dirt at (0, 2, 2)" in result.reason
-    assert Counter(standing(world).values()) == {"oak_planks": 54, "dirt": 1, "chest": 1}
-    assert (result.details["wrong"], result.details["left_standing"], result.details["missing"]) == (1, 2, {})
+    assert (result.status, result.details["removed"], result.details["left_standing"]) == ("success", 1, 1)
+    assert Counter(standing(world).values()) == {"oak_planks": 55, "chest": 1}
+
+
+@pytest.mark.parametrize("way", ["restart", "restart without notes"])
+@pytest.mark.parametrize("share", [0.5, 1])
+def test_what_was_put_in_a_build_while_the_builder_was_away_stays(way, share):
+    shift = Shift(spec := tree("build.yaml", **HUT), BuildingWorld())
+    shift.play(lambda agent: agent.results.get("completeness", 0) > share)
+    shift.world.plot.set_block(1, 1, 3, "chest")
+    shift.world.step({})
+    shift.interrupt(way, spec)
+    assert "1 standing block is in the blueprint's way, starting with the chest" in shift.play().reason
+    assert standing(shift.world)[1, 1, 3] == "chest"
+
+
+@pytest.mark.parametrize("way", ["reload", "restart"])
+def test_it_goes_on_clearing_what_the_task_began_with(way):
+    spec = tree("build.yaml", **HUT, task_options={"blocks": [[4, y, 4, "glass"] for y in range(3)]})
+    shift = Shift(spec, BuildingWorld())
+    shift.play_to(3)
+    shift.interrupt(way, spec)
+    assert (shift.play().status, Counter(standing(shift.world).values())) == ("success", {"oak_planks": 55})
 
 
 @settings(max_examples=40)
@@ -132,8 +165,8 @@ def test_however_the_blocks_round_a_build_stand_none_is_broken(tmp_path_factory,
     assert (result.status == "success") == (standing(shift.world) == blocks_of(around, NAMES))
 
 
-def test_the_whole_simulator_has_no_terrain_on_a_building_site():
+def test_the_whole_simulator_has_no_terrain_on_a_building_site(tmp_path):
     """It offers `claim` too, for another task."""
-    settings = "--set", "blueprint=hut.yaml", "--set", "task.options={blocks: [[1, 0, 1, stone]]}"
-    result = agentd_json("--tree", "build.yaml", *settings, status=1)
-    assert "1 standing block is in the blueprint's way" in result["reason"] and result["ticks"] == 0
+    text = "task: {name: build, options: {blocks: [[1, 0, 1, stone]]}}\n"
+    (path := tmp_path / "tree.yaml").write_text(text + "tree: [wait, {survey: hut.yaml}, build_with_planner]")
+    assert "1 standing block is in the blueprint's way" in agentd_json("--tree", path, status=1)["reason"]
