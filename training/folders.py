@@ -116,7 +116,7 @@ class FolderKind(Generic[T]):
 
 def new_folder(group: str, name: str) -> Path:
     """A folder in AGENTD_HOME that nobody else has. `claim` makes it."""
-    return home() / group / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
+    return home(group) / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
 
 
 def latest_folder(group: str, name: str, fits: Callable[[Path], bool] = lambda _: True) -> Path | None:

@@ -46,11 +46,6 @@ def csv_text(rows: Iterable[Mapping[str, Any]]) -> bytes:
     return text.getvalue().encode()
 
 
-def plain_data(value: Any) -> Any:
-    """JSON values, from anything that may hold numpy or torch numbers."""
-    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=lambda number: number.tolist()))
-
-
 def digest(value: Any) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:12]
 

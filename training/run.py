@@ -21,11 +21,12 @@ from agentd.base.errors import InputError
 from agentd.base.files import numbered
 from agentd.models.package import MANIFEST, WEIGHTS, Package
 from agentd.models.store import Store
+from agentd.runtime.plain import plain_data
 from agentd.training.config import CURRENT, SCRATCH, JobConfig, without_folders
 from agentd.training.evaluation.trial import Entrant
 from agentd.training.folders import FolderKind
 from agentd.training.job import Context, Progress, Trainer, job_kind
-from agentd.training.records import Journal, csv_text, plain_data
+from agentd.training.records import Journal, csv_text
 
 METRICS = "metrics.jsonl"
 

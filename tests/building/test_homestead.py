@@ -102,7 +102,11 @@ def plots(shift):
 @pytest.mark.parametrize("seed", [0, 1])
 def test_started_again_every_few_ticks_it_builds_one_hut_and_gathers_no_more(survival, seed, way):
     shift, spec = begun(survival, 0, seed)
-    while not shift.play_to(shift.episode.state.tick + (17 if "pose" in shift.episode.state.obs else 1)):
+
+    def is_siting(agent):
+        return agent.count("planks") >= 55 and "pose" not in agent.obs
+
+    while not shift.play_to(shift.episode.state.tick + (1 if is_siting(shift.episode.agent) else 17)):
         assert not shift.episode.agent.last_action.get("attack")
         shift.interrupt(way, spec)
     shift.interrupt(way, spec)

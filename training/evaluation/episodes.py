@@ -17,7 +17,6 @@ from agentd.runtime.events import Event, Observer, Result, Ticked
 from agentd.runtime.loop import play
 from agentd.training.evaluation.summary import DURING
 from agentd.training.evaluation.trial import Entrant, Team
-from agentd.training.records import plain_data
 from agentd.training.workers import load_carried
 from agentd.trees.checks import spec_from_data
 from agentd.worlds.protocol import World
@@ -85,7 +84,7 @@ class _Player:
         recorder = self._recorder(team)
         observers: list[Observer] = [note_interrupted_leaf, *([recorder] if recorder else [])]
         result = play(self._spec, world, seed, self._teams[team], observers)
-        result = msgspec.structs.replace(result, seed=seed, details=plain_data(result.details) | ending)
+        result = msgspec.structs.replace(result, seed=seed, details=result.details | ending)
         recording = str(recorder.latest) if recorder and recorder.latest else None
         return Played(**msgspec.structs.asdict(result), recording=recording)
 
