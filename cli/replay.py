@@ -1,5 +1,6 @@
 """`agentd replay`: what the daemon's logs hold."""
 
+import signal
 import sys
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
@@ -166,6 +167,7 @@ def export_log(
 def _written(path: Path, command: str, force: bool, log: Log) -> AbstractContextManager[Path]:
     if path.suffix == ".mcap":
         raise InputError(f"{path} is a log's name; choose another for --out")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the draft is removed.
     return output_file(path, command, force, log.path)
 
 

@@ -7,7 +7,7 @@
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -127,7 +127,11 @@ class Store:
             draft = folder / ".draft"
             shutil.rmtree(draft, ignore_errors=True)
             package.write(draft)
-            version = str(max(self._numbers(name), default=0) + 1)
+            numbers = list(self._numbers(name))
+            # The number of a deleted version may still stand for the current one.
+            with suppress(InputError):
+                numbers += [int(each) for each in self.history(name) if each.isdecimal()]
+            version = str(max(numbers, default=0) + 1)
             draft.rename(folder / version)
             if make_current:
                 self._set_history(name, [*self.history(name), version])

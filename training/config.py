@@ -147,10 +147,6 @@ def _gate(default: Gate, written: Value | None, changes: Mapping[str, Value]) ->
             beside = layer["tree"].place.folder / str(layer["tree"].data)
             if beside.is_file():
                 layer = {**layer, "tree": Value(str(beside.resolve()), layer["tree"].place)}
-            # A tree of the user's own choosing says what the model is for.
-            gate = msgspec.structs.replace(
-                gate, shipped=default.shipped and layer["tree"].data == default.tree
-            )
         parameters = {key[4:]: value.plain() for key, value in layer.items() if key.startswith("set.")}
         gate = _changed(gate, {key: value for key, value in layer.items() if not key.startswith("set.")})
         gate = msgspec.structs.replace(gate, set=gate.set | parameters)

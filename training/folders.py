@@ -93,9 +93,14 @@ class FolderKind(Generic[T]):
             return
         *rows, cut_short = path.read_bytes().split(b"\n")
         key = f'"{self.journal_key}":'.encode()
-        if any(key not in row for row in rows) or cut_short[:1] not in b"{\0":
+        is_cut_row = cut_short[:1] in b"{\0" and (key in cut_short or not cut_short.endswith(b"}"))
+        foreign = [number for number, row in enumerate(rows, 1) if row.strip() and key not in row]
+        if foreign or not is_cut_row:
             if not force:
-                raise refusal(path)
+                raise InputError(
+                    f"{path}:{(foreign or [len(rows) + 1])[0]}: this command did not write that line; "
+                    "move it or the file, or give --force to drop all the file's rows"
+                )
             path.unlink()
 
     def _ensure_receipts(self, folder: Path) -> None:

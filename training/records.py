@@ -22,9 +22,11 @@ class Journal(Generic[T]):
 
     def __init__(self, path: Path, row: type[T], keep: int | None = None) -> None:
         self._path = path
-        lines = path.read_bytes().split(b"\n")[:-1][:keep] if path.exists() else []
+        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+        filled = [number for number, line in enumerate(lines) if line.strip()][:keep]
+        lines = lines[: filled[-1] + 1] if filled else []
         try:
-            self.rows = list(map(msgspec.json.Decoder(row).decode, lines))
+            self.rows = list(map(msgspec.json.Decoder(row).decode, filter(bytes.strip, lines)))
         except msgspec.DecodeError as error:
             raise InputError(f"{path} is damaged: {error}") from error
         with path.open("ab") as file:

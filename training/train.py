@@ -1,6 +1,7 @@
 """A whole job: find or start its run, train, plot, judge and publish."""
 
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -17,6 +18,8 @@ from agentd.training.plots import plot_metrics
 from agentd.training.records import digest
 from agentd.training.run import JOB_FOLDER, Run, RunState, starting_point
 from agentd.training.workers import cores, open_workers
+from agentd.worlds.protocol import WorldError
+from agentd.worlds.wire.client import RemoteWorld
 
 log = structlog.get_logger()
 
@@ -51,6 +54,8 @@ def train(
             return msgspec.convert(run.state.outcome, Outcome).retold(store)
         if run.state.steps:
             log.info("carrying on from a checkpoint", step=run.state.steps, folder=str(folder))
+        if config.world and not run.state.ending:
+            _check_world(config.world)
         run.train(threads, pause, watch)
         if plot := plot_metrics({config.job: run.metrics().rows}):
             outputs.write(folder / "metrics.png", plot)
@@ -64,6 +69,16 @@ def train(
             raise
         run.finish(msgspec.to_builtins(outcome))
     return outcome
+
+
+def _check_world(endpoint: str) -> None:
+    """Self-play comes last, and a world that is absent or taken should not cost the whole budget first."""
+    with closing(RemoteWorld(endpoint)) as world:
+        try:
+            world.hello()
+            world.claim()
+        except WorldError as error:
+            raise InputError(str(error)) from error
 
 
 def _open_run(folder: Path, config: JobConfig, store: Store, fresh: bool) -> Run:

@@ -168,3 +168,10 @@ def test_the_model_commands(tmp_path):
 
     (Path(first["path"]) / "manifest.json").unlink()
     assert "damaged" in agentd("model", "list").stdout
+
+
+def test_a_version_that_is_only_stored_never_takes_the_number_of_a_deleted_current_one():
+    publish_dial(0.5)
+    shutil.rmtree(Store().path("dial", "1"))
+    publish_dial(0.9, make_current=False)
+    assert Store().path("dial", "2").is_dir() and Store().current("dial") == "1"

@@ -91,7 +91,7 @@ def test_a_fresh_start_that_cannot_begin_keeps_the_earlier_job(tmp_path):
 def test_fresh_sweeps_again(tmp_path, configs):
     out = tmp_path / "sweep"
     run_sweep(configs, out)
-    intact = add_files(out, "runs/a/notes.txt", "runs/mine/job.json")
+    intact = add_files(out, "runs/a/notes.txt", "runs/a/checkpoint-best/x", "runs/mine/job.json")
     (configs / "a.yaml").write_text("{job: dial, settings: {gain: 0.5}}")
     with pytest.raises(InputError, match="other configs"):
         run_sweep(configs, out)
@@ -153,3 +153,14 @@ def test_recordings_of_two_trees_on_one_seed_are_both_kept_and_a_repeat_adds_non
         {"attack": 1},
         {"forward": 1},
     ]
+
+
+def test_a_blank_line_among_the_rows_is_harmless_and_a_users_own_line_is_named(tmp_path):
+    publish_dial(0.5)
+    with served(RisingWorld()) as endpoint:
+        arguments = ("eval", "--tree", TREE, *WITH_DIAL, "--world", endpoint, "--out", tmp_path / "out")
+        agentd(*arguments, "--seeds", "0:2")
+        (rows := tmp_path / "out" / "episodes.jsonl").write_text(rows.read_text() + "\n")
+        assert agentd_json(*arguments, "--seeds", "0:3")["episodes"] == 3
+        rows.write_text(rows.read_text() + '{"my":"note"}')
+        assert "episodes.jsonl:4:" in agentd(*arguments, "--seeds", "0:3", status=2).stderr

@@ -46,11 +46,11 @@ def test_every_shipped_tree_that_needs_the_model_is_played_once():
     [
         ({"gate.margin": "0.1", "gate.set.sleep": "0"}, True),
         ({"gate.tree": str(TREE)}, True),
-        ({"gate.tree": "mine.yaml"}, False),
-        ({"gate.tree": "mine.yaml", "gate.shipped": "true"}, True),
+        ({"gate.tree": "mine.yaml"}, True),
+        ({"gate.tree": "mine.yaml", "gate.shipped": "false"}, False),
     ],
 )
-def test_only_another_tree_takes_the_place_of_the_shipped_ones(assignments, shipped):
+def test_the_shipped_trees_are_left_out_only_when_asked(assignments, shipped):
     assert load_config("dial", None, {}, assignments).gate.shipped == shipped
 
 

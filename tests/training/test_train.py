@@ -112,7 +112,7 @@ def test_a_wrong_setting_is_refused_with_its_place(tmp_path, text, assignments, 
 def test_a_gate_that_cannot_be_played_is_refused_before_training(home):
     with pytest.raises(InputError, match="the gate cannot be played"):
         run_job({"gate.seeds": "many", "crash": "raise"})
-    assert not (home / "jobs").exists()
+    assert not list(home.glob("jobs/*"))
 
 
 def test_a_job_whose_gate_failed_is_judged_again_without_more_training(home):

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import astuple
+from io import BytesIO
 from pathlib import Path
 from typing import Literal
 
@@ -93,7 +94,9 @@ class BuilderTrainer:
         course = self._course
         counts = self._updates, self._passed, course.episodes, course.streak
         parts = [part.state_dict() for part in (self._online, self._frozen, self._adam)]
-        torch.save((counts, parts, self._random.bit_generator.state), folder / "builder.pt")
+        state = counts, parts, self._random.bit_generator.state
+        torch.save(state, saved := BytesIO())  # Its own writer hides a full disk.
+        (folder / "builder.pt").write_bytes(saved.getbuffer())
 
     def restore(self, folder: Path) -> None:
         counts, parts, random = torch.load(folder / "builder.pt", self._device, weights_only=True)

@@ -5,14 +5,13 @@ import json
 import os
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
 
-from agentd.base.files import numbered
+from agentd.base.files import has_content, numbered, write_durably
 from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event, Ticked
 from agentd.training.demos import layout
 from agentd.worlds.protocol import Action, State
@@ -33,8 +32,8 @@ def write_demo(
         raise ValueError(f"{len(actions)} actions need one more state, not {len(states)}")
     environment = root / _ENVIRONMENTS.get(states[0].task.name, _DEFAULT_ENVIRONMENT)
     environment.mkdir(parents=True, exist_ok=True)
-    with suppress(FileExistsError), (root / "VERSION").open("x") as file:
-        file.write(str(layout.DATA_VERSION))
+    if not has_content(root / "VERSION"):
+        write_durably(root / "VERSION", str(layout.DATA_VERSION).encode())
     metadata = {
         "success": success,
         "duration_ms": len(actions) * 1000 // layout.TICKS_PER_S,

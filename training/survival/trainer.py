@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from io import BytesIO
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -94,7 +95,8 @@ class SurvivalTrainer:
             "episodes": self._episodes,
             "demos_read": self._demos_read,
         }
-        torch.save(state, folder / "trainer.pt")
+        torch.save(state, saved := BytesIO())  # Its own writer hides a full disk.
+        (folder / "trainer.pt").write_bytes(saved.getbuffer())
 
     def restore(self, folder: Path) -> None:
         state = torch.load(folder / "trainer.pt", self._context.device, weights_only=True)

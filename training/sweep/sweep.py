@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any, cast
@@ -51,6 +51,8 @@ SWEEP_FOLDER = FolderKind(
     files=("ranking.csv", "ranking.png", "metrics.png"),
     subfolders=("runs",),
 )
+# Checkpoints that are not ours may be left after --fresh, and a run's new ones get other names.
+_RUN_FOLDER = replace(JOB_FOLDER, subfolders=())
 
 
 def folder_for(field: Field, fresh: bool = False) -> Path:
@@ -92,12 +94,12 @@ class Sweep:
         judge = Judge(self.field.gate, self.field.model, store, self.plugins, force=force)
         with SWEEP_FOLDER.claim(self.folder, force) as outputs, ExitStack() as claims:
             state = self._open(fresh, force)
-            if state.finished:
+            if state.finished and (state.outcome or not self.publish):
                 state.outcome = state.outcome and state.outcome.retold(store)
                 return state
             for standing in state.standings:
                 if standing.status == "training":
-                    claims.enter_context(JOB_FOLDER.claim(self._run_folder(standing.config), force))
+                    claims.enter_context(_RUN_FOLDER.claim(self._run_folder(standing.config), force))
                     self._prepare(standing, store)
             while training := [standing for standing in state.standings if standing.status == "training"]:
                 state.rounds += 1
@@ -116,10 +118,8 @@ class Sweep:
             log.info("carrying on", rounds_done=state.rounds, folder=str(self.folder))
             return state
         for folder in filter(Path.exists, map(self._run_folder, self.field.configs)):
-            with JOB_FOLDER.claim(
-                folder, force
-            ):  # Whatever is refused, is refused before anything is deleted.
-                pass
+            with _RUN_FOLDER.claim(folder, force):
+                pass  # Whatever is refused, is refused before anything is deleted.
         for standing in state.standings if state else ():
             JOB_FOLDER.remove(self._run_folder(standing.config))
         remove_episodes(self.folder)
