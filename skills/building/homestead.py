@@ -8,13 +8,13 @@ from agentd.skills.basic import has
 from agentd.skills.building.nodes import NEEDS, BlueprintFile
 from agentd.skills.building.placement import place
 from agentd.skills.building.plots import go_back
-from agentd.skills.building.siting import best_site, plot_name, scouting_box
+from agentd.skills.building.siting import best_site, plot_name, scouting_box, unfinished_rival
 from agentd.skills.registry import Count, Failed, Item, Steps, condition
 from agentd.skills.survival.craft import craft, crafting_skill, enough
 from agentd.skills.survival.route import Route
 from agentd.skills.survival.senses import MODELS, MOVING, survival_skill
 from agentd.worlds.blueprints import Blueprint
-from agentd.worlds.building.claims import claims_in, held_claim
+from agentd.worlds.building.claims import FINISHED_PLOTS, claims_in, held_claim
 from agentd.worlds.building.verbs import MAX_PLOT_SIDE
 from agentd.worlds.protocol import Capabilities, Positive, Task
 from agentd.worlds.survival import ITEMS
@@ -56,6 +56,25 @@ def ready_to_build(agent: Agent, blueprint: BlueprintFile, plot: Positive = 1) -
     if held_claim(agent.obs) != plot_name(blueprint, plot):
         raise Failed("its plot is not claimed")
     return has(agent, _still_needed(agent, blueprint, plot))
+
+
+@condition(needs=("claims",))
+def plot_finished(agent: Agent, blueprint: BlueprintFile, plot: Positive = 1) -> bool:
+    """The blueprint was finished on a plot that the agent has since left."""
+    name = plot_name(blueprint, plot)
+    is_whole = not any(_still_needed(agent, blueprint, plot).values())
+    return is_whole and name != held_claim(agent.obs) and name in agent.notes.get(FINISHED_PLOTS, ())
+
+
+@condition(needs=("claims",))
+def plot_free(agent: Agent, blueprint: BlueprintFile, plot: Positive = 1) -> bool:
+    """No other blueprint stands unfinished under this plot's number."""
+    if unfinished_rival(blueprint, plot, claims_in(agent.obs)):
+        raise Failed(
+            f"plot {plot} holds an unfinished build of another blueprint; "
+            f"go on with that one, or build beside it with --set plot={plot + 1}"
+        )
+    return True
 
 
 @crafting_skill

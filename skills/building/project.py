@@ -14,6 +14,7 @@ from agentd.skills.building.placement import Placement
 from agentd.skills.registry import Failed
 from agentd.worlds.blueprints.blueprint import Blueprint, material
 from agentd.worlds.blueprints.fit import fit
+from agentd.worlds.building.claims import FINISHED_PLOTS, held_claim
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.kernels.rules import NOWHERE, Cell, Grid
 from agentd.worlds.building.verbs import VERBS, can_scaffold
@@ -52,7 +53,7 @@ class Project:
         self.target = self.wanted
         """The blueprint, with those blocks."""
         self._blocks = int(np.count_nonzero(self.wanted))
-        self._results = agent.results
+        self._results, self._plot = agent.results, held_claim(agent.obs) if own_plot else None
         loans = {material(self.scaffold)} if agent.task.inventory is None else self._items
         self._ownership = Ownership(agent, placement, self.wanted, loans, own_plot)
         self._ledger, self._name = self._ownership.ledger, zlib.crc32((self.wanted != 0).tobytes())
@@ -231,6 +232,8 @@ class Project:
             self.agent.notes[_CLEARING] = self._name
         else:
             self.agent.notes.pop(_CLEARING, None)
+        if self.done and self._plot and self._plot not in self.agent.notes.get(FINISHED_PLOTS, ()):
+            self.agent.notes.setdefault(FINISHED_PLOTS, []).append(self._plot)
         right, gained = self._right, self._right - self._first_right
         self._results.update(
             blocks=self._blocks,

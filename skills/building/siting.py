@@ -1,7 +1,8 @@
 """Chooses where in the terrain to build."""
 
+import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import product
 
 import numpy as np
@@ -18,7 +19,16 @@ _UNFIT = ("water", "lava", "bedrock", *MADE)
 
 def plot_name(blueprint: Blueprint, plot: int) -> str:
     """The name under which one of a blueprint's plots is claimed, and found again."""
-    return f"{_fingerprint(blueprint)}-{plot}"
+    return f"{_fingerprint(blueprint)}-{blueprint.blocks}-{plot}"
+
+
+def unfinished_rival(blueprint: Blueprint, plot: int, claims: Mapping[str, Claim]) -> bool:
+    """Another blueprint was begun under this plot's number, and still lacks blocks."""
+    for name, claim in claims.items():
+        parts = re.fullmatch(rf"\w+-(\d+)-{plot}", name)
+        if parts and not is_plot_for(name, blueprint) and 0 < sum(claim["placed"].values()) < int(parts[1]):
+            return True
+    return False
 
 
 def is_plot_for(name: str | None, blueprint: Blueprint) -> bool:

@@ -207,3 +207,17 @@ def test_no_survival_skill_strikes_or_places_at_a_hut(survival, tmp_path):
         job = f"[{{equip: iron_pickaxe}}, {{act: {{camera: [0, {90 * turn}]}}}}, get_free, {{tunnel: 2}}]"
         run(shift, tmp_path, f"{{timeout: 250, sequence: {job}}}")
     assert planks_in(survival) == 55
+
+
+def test_a_finished_hut_is_not_walked_back_to(survival, tmp_path):
+    shift, spec = begun(survival, 56)
+    tick = run(shift, tmp_path, "{move_on: 100}").ticks
+    shift.interrupt("restart", spec)
+    assert (shift.play().status, shift.episode.state.tick) == ("success", tick)
+
+
+def test_an_edited_blueprint_does_not_leave_a_half_built_hut_for_a_second(survival, tmp_path):
+    shift, _ = begun(survival, 30)
+    (tmp_path / "wall.yaml").write_text("legend: {P: oak_planks}\nlayers: [[PPPP, PPPP]]")
+    shift.interrupt("reload", tree("gather_and_build.yaml", blueprint=str(tmp_path / "wall.yaml")))
+    assert "--set plot=2" in shift.play().reason and len(plots(shift)) == 1

@@ -39,3 +39,7 @@ def test_only_what_is_lacking_is_gathered(name, held, never_made):
     result = play(tree(name, task_inventory=held), Simulator(), 2, MODELS)
     assert result.status == "success", result.reason
     assert never_made not in result.reached
+
+
+def test_leaving_water_or_a_pit_is_not_getting_a_log():
+    assert play(tree("get_a_log.yaml"), Simulator(), 1, MODELS).inventory["log"] == 1

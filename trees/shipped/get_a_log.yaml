@@ -6,14 +6,15 @@ params:
   planner: mpc
 
 tree:
+  retry: forever
   # Without memory, the first branch is tried on every tick and interrupts the second.
   memory: false
   selector:
-    - leave_water:
+    - invert: leave_water  # Only a log counts as success.
       if: in_water
     - selector:
         - sequence:
             - search
             - chop: $planner
-        - get_free:
+        - invert: get_free
           if: stuck

@@ -8,6 +8,8 @@ from agentd.worlds.building.verbs import REACH
 from agentd.worlds.protocol import Observation
 
 HOMESTEAD = "homestead"
+FINISHED_PLOTS = "finished_plots"
+"""The key of their names in the agent's notes."""
 FURNITURE = ("crafting_table", "furnace", "torch")
 MADE = ("planks", "cobblestone", *FURNITURE)
 """The blocks that no terrain holds until somebody places them."""
