@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 
@@ -82,6 +83,7 @@ def run(
         A YAML file of these settings.
     """
     options = dict(locals())
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A reload before the daemon is up has nothing to do.
     # A decision is too small to share between cores, and idle BLAS threads spin. numpy reads this on import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from agentd.runtime.launch import launched

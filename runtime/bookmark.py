@@ -23,6 +23,7 @@ from agentd.worlds.protocol import Action, State
 from agentd.worlds.wire.messages import world_endpoint, world_id
 
 MAX_BLACKBOARD_BYTES = 1 << 20
+DIGEST_LENGTH = 8
 
 _UNENCODABLE = (TypeError, ValueError, OverflowError, RecursionError)
 
@@ -31,6 +32,8 @@ log = structlog.get_logger()
 
 class _Mark(msgspec.Struct, kw_only=True):
     version: Literal[2] = 2
+    daemon: str = ""
+    """A digest of its home and name."""
     command: str = ""
     """A digest of the command line's tree. Empty if a restart is to carry nothing over."""
     loaded: dict[str, Any] | None = None
@@ -39,8 +42,8 @@ class _Mark(msgspec.Struct, kw_only=True):
     episode: str | None = None
     job: str = ""
     """A digest of what was asked for in that episode."""
-    stage: Literal["open", "failed", "left"] = "left"
-    """Only the same job may take an `open` build. A `failed` one is there for it, but may be wiped."""
+    stage: Literal["open", "set aside", "left"] = "left"
+    """The same job goes on with an episode until it is `left`. Only an `open` build keeps other jobs out."""
     result: Result | None = None
     finished_tree: str = ""
     """A digest of the tree that gave `result`."""
@@ -69,7 +72,7 @@ class Start(NamedTuple):
 
 
 class Bookmark:
-    """There is one for each daemon and world. A disk that fails never stops the play.
+    """There is one for each world, since a world has one episode. A disk that fails never stops the play.
 
     An episode's own name says which daemon began it, and for which job, so the world can stand in for a
     bookmark that is missing.
@@ -80,9 +83,8 @@ class Bookmark:
         self._settings, self._name = settings, name
         # Daemons without a name take the first free one, which may differ after a restart.
         daemon = (settings.name or DEFAULT_NAME) if settings.world else name
-        world = world_id(world_endpoint(settings.world)) if settings.world else "simulator"
         self._daemon_digest = _digest([str(home().resolve()), daemon])
-        self._file_name = f"{daemon}-{world}"
+        self._file_name = world_id(world_endpoint(settings.world)) if settings.world else f"{name}-simulator"
         # A simulator of its own ends with the daemon. Only the series of seeds can go on.
         self._is_kept = bool(settings.world) or settings.on_finish == "repeat"
         self._mark = _Mark()
@@ -93,25 +95,36 @@ class Bookmark:
     def episode_prefix(self, spec: TreeSpec) -> str:
         return self._daemon_digest + self._job(spec)
 
+    @property
+    def is_the_commands_episode(self) -> bool:
+        """The command line's tree began it, rather than one that was loaded."""
+        return _first_job(self._mark.episode or "") == self._job(self.command_tree)
+
     def find_start(self, spec: TreeSpec, episode: str | None, state: State | None, has_build: bool) -> Start:
-        """How a daemon that was started with `spec` carries on. Refuses rather than wipe a build."""
+        """How a daemon that was started with `spec` carries on. Refuses rather than wipe its build."""
         settings, mark = self._settings, self._read()
         is_same_command = spec is self.command_tree and mark.command == self._command()
         trees = [self._loaded_tree(mark), spec] if is_same_command and mark.loaded else [spec]
         if state and episode and not settings.fresh:
             known = mark if mark.episode == episode else self._told_by(episode, state, spec)
-            if known.stage != "left":
-                if tree := next((tree for tree in trees if self._job(tree) == known.job), None):
+            is_ours = known.daemon == self._daemon_digest
+            if known.stage != "left" and (is_ours or has_build):
+                jobs = known.job, _first_job(episode)
+                if tree := next((tree for tree in trees if self._job(tree) in jobs), None):
                     self._mark = known
                     has_ended = known.finished_tree == self._whole(tree)
                     return Start(tree, state.seed, True, known.result if has_ended else None)
-                if has_build and known.stage == "open":
+                if is_ours and has_build and known.stage == "open":
                     raise InputError(
                         "the world holds a build that this daemon began with another tree, blueprint, task "
                         "or seed; start it as before to go on, or add --fresh to wipe the build"
                     )
-                log.warning("the last episode was for another tree, task or seed, so a new one begins")
-        if is_same_command and (mark.stage == "left" or settings.on_finish == "repeat"):
+            if has_build or (is_ours and known.stage == "open"):
+                log.warning("a new episode takes the place of one that has ended or was for another job")
+        is_own_series = is_same_command and settings.on_finish == "repeat"
+        if is_same_command and mark.stage == "open" and settings.world and mark.episode != episode:
+            log.warning("the world no longer has the episode from before the restart")
+        if is_own_series or (is_same_command and mark.stage == "left"):
             return Start(trees[0], mark.next_seed)
         return Start(spec, settings.seed)
 
@@ -137,9 +150,9 @@ class Bookmark:
         """The tree has ended, and need not be played again."""
         self._change(spec, result=result, finished_tree=self._whole(spec))
 
-    def failed(self) -> None:
-        self._mark.stage = "failed"
-        self._write()
+    def set_aside(self, spec: TreeSpec) -> None:
+        """The daemon ends, and `spec` has a build to go on with."""
+        self._change(spec, stage="set aside")
 
     def finished(self) -> None:
         """The next daemon starts afresh."""
@@ -151,6 +164,9 @@ class Bookmark:
         mark = self._mark
         if self._is_kept and mark.stage != "left":
             before, mark.blackboard = mark.blackboard, _storable(blackboard)
+            if not self._path("mark").exists():
+                self.close()
+                self._is_unwritten = True
             if mark.blackboard != before or self._is_unwritten:
                 self._write()
 
@@ -174,10 +190,11 @@ class Bookmark:
     def close(self) -> None:
         if self._bearings_file is not None:
             os.close(self._bearings_file)
+        self._bearings_file, self._notes = None, b""
 
     def _command(self) -> str:
         tree = self.command_tree
-        return _digest([self._settings.seed, tree.name, tree.task, tree.params])
+        return _digest([self._daemon_digest, self._settings.seed, tree.name, tree.task, tree.params])
 
     def _job(self, spec: TreeSpec) -> str:
         """What is to be made, and where. Parameters such as the policy only say how."""
@@ -190,11 +207,10 @@ class Bookmark:
         """What can be known of an episode without its bookmark."""
         if episode.startswith(self._daemon_digest) and not state.done:
             log.warning("the world has an episode of this daemon, but its bookmark is missing")
-            job = episode.removeprefix(self._daemon_digest)[: len(self._daemon_digest)]
-            return _Mark(episode=episode, job=job, stage="open")
+            return _Mark(daemon=self._daemon_digest, episode=episode, stage="open")
         with suppress(OSError):  # Version 1 of the bookmark, whose episodes have no such names.
             if f'"{episode}"' in run_file(self._name, "episode").read_text() and not state.done:
-                return _Mark(episode=episode, job=self._job(spec), stage="open")
+                return _Mark(daemon=self._daemon_digest, episode=episode, job=self._job(spec), stage="open")
         return _Mark()
 
     def _loaded_tree(self, mark: _Mark) -> TreeSpec:
@@ -208,9 +224,8 @@ class Bookmark:
     def _change(self, spec: TreeSpec, **changes: Any) -> None:
         if self._is_kept:
             loaded = None if spec is self.command_tree else spec.to_data()
-            self._mark = msgspec.structs.replace(
-                self._mark, command=self._command(), loaded=loaded, job=self._job(spec), **changes
-            )
+            changes |= {"daemon": self._daemon_digest, "command": self._command(), "job": self._job(spec)}
+            self._mark = msgspec.structs.replace(self._mark, loaded=loaded, **changes)
             self._write()
 
     def _path(self, part: str) -> Path:
@@ -235,7 +250,11 @@ class Bookmark:
 
 
 def _digest(value: Any) -> str:
-    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:8]
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:DIGEST_LENGTH]
+
+
+def _first_job(episode: str) -> str:
+    return episode[DIGEST_LENGTH : 2 * DIGEST_LENGTH]
 
 
 def _encode(value: Any) -> bytes:

@@ -73,6 +73,9 @@ class Connection:
             self._faulted(reason)
         self._give_up_after(self._reset_patience_s)
 
+    def episode_lost(self, reason: str) -> None:
+        self._failed_reset = self._failed_reset or (time.monotonic(), reason)
+
     def episode_began(self) -> None:
         self._failed_reset = None
         self.answered()
@@ -82,7 +85,7 @@ class Connection:
             raise UnreachableError(f"the world at {self.endpoint} starts no episode: {self._failed_reset[1]}")
 
     def _late(self, delay: Delay | None) -> None:
-        if self._timeout_s is not None:  # Otherwise an attempt may take its time, as a game's launch does.
+        if delay and self._timeout_s is not None:  # Otherwise an attempt may take minutes, as a launch does.
             self._give_up_after(self._timeout_s)
         if self._simulator and (delay or self._simulator.is_starting):
             self._simulator.tend()

@@ -186,6 +186,8 @@ class Daemon:
 
         `is_own` says that it is the command line's, read again.
         """
+        if is_own and self._builds_for_a_loaded_tree():
+            raise InputError("the build that stands is a loaded tree's; use `ctl load` to play another there")
         needs_reset = with_reset or self._needs_reset(plan)
         self._spec, self._plan = plan.spec, plan
         if is_own:
@@ -202,6 +204,10 @@ class Daemon:
             self.phase, self._redirected = "go on" if self.phase == "wait" else self.phase, True
         if self.phase in ("play", "go on"):
             self.bookmark.playing(plan.spec, self._line.world.episode, self._seed)
+
+    def _builds_for_a_loaded_tree(self) -> bool:
+        is_loaded = self._spec is not self.bookmark.command_tree
+        return is_loaded and _holds_build(self._agent) and not self.bookmark.is_the_commands_episode
 
     def _needs_reset(self, plan: Plan) -> bool:
         """Refuses a reset that nobody has asked for, if it would end a running tree or wipe a build."""
@@ -270,14 +276,17 @@ class Daemon:
             self._back_off(self._brief_episodes, LONGEST_REST_S)
             return
         self.phase, self.pace.steps_left = on_finish, 0
-        can_be_retried = has_failed and not episode.state.done
         if on_finish == "wait":
-            if not can_be_retried:
+            if episode.state.done or not has_failed:
                 self.bookmark.ended(self._spec, result)
-        elif not (can_be_retried and _holds_build(episode.agent)):
+        elif episode.state.done or not _holds_build(episode.agent):
+            self.bookmark.finished()
+        elif self._spec is not self.bookmark.command_tree and self.bookmark.is_the_commands_episode:
+            self.bookmark.set_aside(self.bookmark.command_tree)  # The command's own build may be unfinished.
+        elif not has_failed:
             self.bookmark.finished()
         elif not self._was_picked_up:
-            self.bookmark.failed()
+            self.bookmark.set_aside(self._spec)
 
     def _begin_episode(self) -> None:
         try:
@@ -313,6 +322,8 @@ class Daemon:
         if self.phase == "pick up":
             return self._pick_up(capabilities)
         if self.phase == "go on":
+            if self._agent:
+                self._agent.results = {}  # Those of the tree before have been reported.
             return world.observe()
         if self.phase == "recover":
             lost = world.episode
@@ -375,6 +386,7 @@ class Daemon:
             self._end_episode("failure", f"the world lost the episode: {error}")
             if self._losses >= MAX_LOSSES and self._settings.on_finish == "exit":
                 raise UnreachableError(f"the world has lost {self._losses + 1} episodes in a row: {error}")
+            self._line.episode_lost(str(error))
             self.phase = "recover"
         self._losses += 1
         self._back_off(self._losses, LONGEST_RETRY_S)

@@ -45,7 +45,6 @@ def launched(settings: Settings) -> Iterator[Daemon]:
     """A daemon that is ready to `run`. For the main thread, since it takes over the process's signals."""
     if settings.tree is None:
         raise InputError("no tree is given; try: agentd --tree craft_pickaxe.yaml")
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     load_plugins(settings.plugin)
     read_tree = partial(load_tree, settings.tree, settings.set)
     spec = read_tree()

@@ -120,7 +120,7 @@ class Episode:
         state, self._watchdog.request = self.state, None
         tick = self.tree.tick()
         self.running = self.tree.running()
-        for facts in tick.errors:
+        for facts in () if self._watchdog.request else tick.errors:  # A stop is no error.
             self.note("skill_error", facts)
         if tick.status == "running" and not state.done:
             self._act(tick.action or {}, tick.changes)

@@ -9,7 +9,7 @@ from agentd.worlds.wire.client import RemoteWorld
 from support.chaos import Meddler, run_trial
 from support.commands import agentd_json
 from support.processes import status_when
-from support.serving import free_endpoint
+from support.serving import free_endpoint, wait_for
 
 ATTACK = "tree: {act: {attack: 1, ticks: forever}}"
 
@@ -103,3 +103,13 @@ def test_a_tree_that_fails_at_once_is_repeated_ever_more_slowly(processes, endpo
     assert status.episodes <= 10
     client.load(load_tree(processes.tree(ATTACK)))
     assert status_when(client, lambda status: status.inventory).seed == client.status().episodes - 1
+
+
+def test_after_a_loss_the_timeout_also_covers_a_world_that_says_it_is_busy(processes, endpoint, world):
+    def lose(_):
+        world.reset = lambda *_: wait_for(lambda: daemon.poll())
+        raise WorldError("lost", "the game has gone")
+
+    world.step = lose
+    daemon = processes.daemon(ATTACK, "--world", endpoint, "--world-timeout", 0.5)
+    assert "the game has gone" in daemon.result(status=3)["error"]

@@ -33,6 +33,7 @@ def test_others_are_refused_until_the_owner_has_died(processes, endpoint, world,
         processes.daemon(tree, "--world", endpoint, "--on-finish", "repeat", env=env),
         processes.daemon(tree, "--world", endpoint, "--fresh", env=env),
         processes.start(*evaluation, env=env),
+        processes.start(AGENTD, "train", "survival", "--world", endpoint, "--no-gate", "--json", env=env),
     ):
         assert f"the daemon 'ada' (pid {owner.pid}" in other.result(status=2)["error"]
     assert (client.step().inventory, world.resets) == ({"log": 4}, 1)

@@ -121,6 +121,35 @@ def test_a_build_that_failed_is_there_for_a_retry_and_in_nobody_elses_way(builde
     assert builder(*HUT).result()["status"] == "success" and standing(site) == drawn("hut")
 
 
+def test_the_same_job_under_another_name_takes_over_an_unfinished_build(builder, half_built, site):
+    half_built()
+    daemon = builder(*HUT, "--name", "ada")
+    assert daemon.result()["status"] == "success" and "episode picked up" in daemon.said
+
+
+def test_a_build_that_was_left_for_a_loaded_tree_is_there_for_its_command(builder, processes, site):
+    daemon, client = builder(*HUT, "--paused"), processes.client()
+    status_when(client)
+    client.step(60)
+    client.load(load_tree(processes.tree("task: build\ntree: wait")))
+    client.resume()
+    assert daemon.result()["ticks"] == 61
+    again = builder(*HUT)
+    assert again.result()["details"]["completeness"] == 1 and "episode picked up" in again.said
+
+
+def test_a_reload_does_not_turn_the_commands_tree_on_a_loaded_trees_build(builder, processes, site):
+    daemon, client = builder(*HUT, "--set", "clear=true", "--paused"), processes.client()
+    status_when(client)
+    client.load(load_tree("build.yaml", {"blueprint": "house.yaml", "policy": "planner"}), reset=True)
+    status_when(client, lambda status: status.episodes == 2)
+    client.step(400)
+    daemon.send_signal(signal.SIGHUP)
+    wait_for(lambda: "is a loaded tree's" in daemon.said)
+    client.resume()
+    assert daemon.result()["details"]["removed"] == 0 and standing(site) == drawn("house")
+
+
 def test_the_tree_that_was_loaded_goes_on(builder, processes, site):
     daemon, client = builder(*HUT, "--paused"), processes.client()
     status_when(client)
@@ -159,13 +188,16 @@ def test_an_episode_with_the_first_releases_bookmark_is_picked_up(processes, end
     assert processes.daemon("tree: {has: log}", "--world", endpoint).result()["ticks"] == world.resets == 1
 
 
-def test_bearings_notes_and_blackboard_come_back(processes, endpoint, tmp_path):
+def test_bearings_notes_and_blackboard_come_back(processes, endpoint, tmp_path, home):
     (plugin := tmp_path / "recall.py").write_text(RECALL)
     arguments = processes.tree("tree: recall"), "--world", endpoint, "--plugin", plugin
     daemon, client = processes.daemon(*arguments, "--paused"), processes.client()
     status_when(client)
     client.set("mode", ["explore", 2])
-    client.step(3)
+    client.step()
+    shutil.rmtree(home / "bookmarks")
+    wait_for(lambda: list(home.glob("bookmarks/*.mark.json")))
+    client.step(2)
     end(daemon, signal.SIGTERM)
     details = processes.daemon(*arguments).result()["details"]
     assert details == {"yaw": 21, "pitch": 30, "turns": 3, "board": {"mode": ["explore", 2]}}
