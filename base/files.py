@@ -174,6 +174,11 @@ def json_text(value: Any) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
 
 
+def digest(value: Any, length: int = 12) -> str:
+    """A short name for JSON data, whatever the order of its keys."""
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:length]
+
+
 def write_json(path: Path, value: Any) -> None:
     write_durably(path, json_text(value))
 

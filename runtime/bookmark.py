@@ -1,6 +1,5 @@
 """What a daemon is doing in a world, kept on disk so that it can carry on after a restart."""
 
-import hashlib
 import os
 from contextlib import suppress
 from copy import deepcopy
@@ -11,7 +10,7 @@ import msgspec
 import structlog
 
 from agentd.base.errors import InputError
-from agentd.base.files import write_durably
+from agentd.base.files import digest, write_durably
 from agentd.base.home import home
 from agentd.runtime.control.messages import DEFAULT_NAME, run_file
 from agentd.runtime.events import Result
@@ -250,7 +249,7 @@ class Bookmark:
 
 
 def _digest(value: Any) -> str:
-    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:DIGEST_LENGTH]
+    return digest(value, DIGEST_LENGTH)
 
 
 def _first_job(episode: str) -> str:

@@ -35,9 +35,10 @@ class Connection:
         self._simulator, self._waiting, self._faulted = simulator, waiting, faulted
         self._first_try: float | None = time.monotonic()
         keys = None if simulator else _world_keys(settings)
-        patience_s = math.inf if simulator else _patience_s(settings)
+        wanted_s = _patience_s(settings)
+        patience_s = math.inf if simulator else wanted_s
         self._timeout_s = settings.world_timeout
-        self._reset_patience_s = PATIENCE_S if (wanted := _patience_s(settings)) is None else wanted
+        self._reset_patience_s = PATIENCE_S if wanted_s is None else wanted_s
         self._failed_reset: tuple[float, str] | None = None
         self.world = RemoteWorld(
             self.endpoint, keys, name=f"the daemon '{name}'", patience_s=patience_s, waiting=self._late

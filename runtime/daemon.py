@@ -32,6 +32,7 @@ from agentd.runtime.settings import Settings
 from agentd.runtime.simulator import SimulatorProcess
 from agentd.skills.agent import Agent
 from agentd.trees.spec import TreeSpec
+from agentd.worlds.building.claims import claims_in
 from agentd.worlds.protocol import Capabilities, State, WorldError
 from agentd.worlds.wire.link import Delay
 
@@ -451,7 +452,7 @@ class Daemon:
 
 def _holds_build(agent: Agent | None) -> bool:
     """Blocks stand on the site, or on a plot that the agent has left."""
-    return bool(agent and (agent.obs.get("claims") or ("pose" in agent.obs and agent.site.grid.any())))
+    return bool(agent and (claims_in(agent.obs) or ("pose" in agent.obs and agent.site.grid.any())))
 
 
 def _is_compiling() -> bool:

@@ -1,8 +1,11 @@
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from support.processes import Processes
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -14,6 +17,12 @@ def home(tmp_path, monkeypatch):
     folder = tmp_path / "home"
     monkeypatch.setenv("AGENTD_HOME", str(folder))
     return folder
+
+
+@pytest.fixture
+def processes(tmp_path):
+    with closing(Processes(tmp_path)) as started:
+        yield started
 
 
 @pytest.fixture

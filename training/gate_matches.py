@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 
 from agentd.base.errors import AgentdError, InputError, suggest
+from agentd.base.files import digest
 from agentd.models.store import Store
 from agentd.training.evaluation.evaluate import EVALUATION_FOLDER, Row, evaluate
 from agentd.training.evaluation.trial import Entrant, Team, Trial, fixed_models
 from agentd.training.gate_rule import SPEED
 from agentd.training.job import BUILDER_ALONE, Gate
-from agentd.training.records import digest
 from agentd.training.workers import Workers
 from agentd.trees.checks import models_needed
 from agentd.trees.document import read_document

@@ -1,7 +1,6 @@
 """The rows that a long run keeps: as JSON Lines while it goes, and as CSV for spreadsheets."""
 
 import csv
-import hashlib
 import io
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -46,10 +45,6 @@ def csv_text(rows: Iterable[Mapping[str, Any]]) -> bytes:
     writer.writeheader()
     writer.writerows(cells)
     return text.getvalue().encode()
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:12]
 
 
 def _cell(value: Any) -> Any:

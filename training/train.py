@@ -8,6 +8,7 @@ import msgspec
 import structlog
 
 from agentd.base.errors import AgentdError, InputError
+from agentd.base.files import digest
 from agentd.models.store import Store
 from agentd.training.config import JobConfig, training_part
 from agentd.training.folders import latest_folder, new_folder
@@ -15,7 +16,6 @@ from agentd.training.gate import BadCandidate, Judge, Outcome, publish_if_good
 from agentd.training.gate_matches import remove_episodes
 from agentd.training.job import Progress, job_kind
 from agentd.training.plots import plot_metrics
-from agentd.training.records import digest
 from agentd.training.run import JOB_FOLDER, Run, RunState, starting_point
 from agentd.training.workers import cores, open_workers
 from agentd.worlds.protocol import WorldError

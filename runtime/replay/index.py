@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from agentd.base.files import write_durably
 from agentd.base.home import home
 from agentd.runtime.replay import records
 from agentd.runtime.replay.scene import Scene
@@ -146,12 +147,6 @@ def tidy_index(folder: Path, logs: Collection[str], limit_bytes: int) -> int:
         else:
             kept.append(line)
     head = records.encode(_Folded(earlier_episodes=totals)) + b"\n" if totals.episodes else b""
-    draft = folder / f".{INDEX}.part"
-    try:
-        with draft.open("wb") as file:
-            file.writelines([head, *kept])
-            file.flush()
-            os.fsync(file.fileno())
-        return draft.replace(folder / INDEX).stat().st_size
-    finally:
-        draft.unlink(missing_ok=True)
+    index = b"".join([head, *kept])
+    write_durably(folder / INDEX, index)
+    return len(index)

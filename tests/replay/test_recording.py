@@ -23,7 +23,7 @@ from agentd.runtime.replay.recorder import Recorder
 from agentd.runtime.replay.scene import Scene
 from agentd.runtime.replay.verify import verify
 from support.commands import agentd_json
-from support.processes import Processes, status_when
+from support.processes import status_when
 from support.serving import served, wait_for
 from support.tiny_world import TinyWorld
 from support.trees import spec_of
@@ -37,13 +37,6 @@ tree:
   - {name: Run home, stumble: 2}
 """
 LONG = "tree: [{act: {attack: 1}}, {sequence: [{ponder: 30}, {stumble: 7}], retry: 125}]"
-
-
-@pytest.fixture
-def processes(tmp_path):
-    started = Processes(tmp_path)
-    yield started
-    started.close()
 
 
 def test_mcaps_own_reader_finds_everything_under_schemas_that_fit(logged):

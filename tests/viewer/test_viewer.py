@@ -23,7 +23,7 @@ from agentd.trees.plugins import load_plugins
 from agentd.worlds.building.picture import block_colour
 from agentd.worlds.building.world import BuildingWorld
 from support.commands import agentd
-from support.processes import Processes, status_when
+from support.processes import status_when
 from support.serving import served
 from support.tiny_world import TinyWorld
 from support.trees import PLUGIN, record, spec_of
@@ -77,12 +77,6 @@ def show(page, tmp_path):
         expect(page.locator(".row").first).to_be_visible()
 
     return open_log
-
-
-@pytest.fixture
-def processes(tmp_path):
-    with closing(Processes(tmp_path)) as opened:
-        yield opened
 
 
 @pytest.fixture

@@ -12,12 +12,12 @@ from typing import Any
 import msgspec
 
 from agentd.base.errors import InputError, UnreachableError
-from agentd.base.files import has_content
+from agentd.base.files import digest, has_content
 from agentd.training.evaluation.episodes import Played
 from agentd.training.evaluation.schedule import Schedule, Turn
 from agentd.training.evaluation.trial import Trial, label, versions
 from agentd.training.folders import FolderKind
-from agentd.training.records import Journal, csv_text, digest
+from agentd.training.records import Journal, csv_text
 from agentd.training.workers import Workers
 
 EPISODES = "episodes.jsonl"

@@ -18,7 +18,7 @@ import msgspec
 import structlog
 
 from agentd.base.errors import InputError
-from agentd.base.files import Outputs
+from agentd.base.files import Outputs, digest
 from agentd.models.store import Store
 from agentd.training.config import JobConfig, training_part
 from agentd.training.evaluation.trial import Entrant
@@ -26,7 +26,7 @@ from agentd.training.folders import FolderKind, latest_folder, new_folder
 from agentd.training.gate import Judge, Outcome, publish_if_good
 from agentd.training.gate_matches import remove_episodes
 from agentd.training.plots import plot_metrics, plot_scores
-from agentd.training.records import csv_text, digest
+from agentd.training.records import csv_text
 from agentd.training.run import JOB_FOLDER, Run, starting_point
 from agentd.training.sweep.configs import Field
 from agentd.training.sweep.rounds import Round, pack, train_round, train_round_elsewhere, unpack
