@@ -201,11 +201,13 @@ def test_no_site_is_claimed_that_holds_what_somebody_made(survival, tmp_path, ma
     assert "no dry ground here" in run(shift, tmp_path, "{claim_site: hut.yaml}").reason
 
 
-def test_no_survival_skill_strikes_or_places_at_a_hut(survival, tmp_path):
+@pytest.mark.parametrize("turn", [0, 90, 180, 270])
+@pytest.mark.parametrize("work", ["{tunnel: 2}", "get_free, {tunnel: 2}"])
+def test_no_survival_skill_strikes_or_places_at_a_hut(survival, tmp_path, work, turn):
+    """Each way starts beside the hut, since a tunnel that leads away leaves nothing in reach."""
     shift, _ = begun(survival, 56, task_inventory={"planks": 55, "crafting_table": 1, "iron_pickaxe": 1})
-    for turn in range(4):
-        job = f"[{{equip: iron_pickaxe}}, {{act: {{camera: [0, {90 * turn}]}}}}, get_free, {{tunnel: 2}}]"
-        run(shift, tmp_path, f"{{timeout: 250, sequence: {job}}}")
+    job = f"[{{equip: iron_pickaxe}}, {{act: {{camera: [0, {turn}]}}}}, {work}]"
+    run(shift, tmp_path, f"{{timeout: 250, sequence: {job}}}")
     assert planks_in(survival) == 55
 
 
