@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PACKAGES := base cli models runtime skills training trees worlds
+PACKAGES := base cli models net runtime skills training trees worlds
 
 .PHONY: run test lint bench
 

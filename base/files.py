@@ -16,9 +16,20 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from platformdirs import user_state_path
 
 from agentd.base.errors import AgentdError, InputError
-from agentd.base.home import home
+from agentd.base.plain import to_json
+
+
+def home(*inside: str) -> Path:
+    """AGENTD_HOME, or a folder inside it. One that is new is made so that only this user can enter it."""
+    folder = Path(os.environ.get("AGENTD_HOME") or user_state_path("agentd")).expanduser().absolute()
+    with suppress(OSError):  # Whoever goes on to write there says what is wrong.
+        for depth in range(len(inside) + 1):
+            folder.joinpath(*inside[:depth]).mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder.joinpath(*inside)
+
 
 T = TypeVar("T")
 
@@ -171,7 +182,7 @@ def write_durably(path: Path, data: bytes) -> None:
 
 
 def json_text(value: Any) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+    return msgspec.json.format(to_json(value)) + b"\n"
 
 
 def digest(value: Any, length: int = 12) -> str:

@@ -1,11 +1,13 @@
 """Data that remembers where it was written, so that an error can point there."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from agentd.base.errors import InputError
+
+T = TypeVar("T")
 
 Scalar: TypeAlias = str | int | float | bool | None
 
@@ -44,6 +46,20 @@ class LocatedError(InputError):
 
 def error_at(place: Place, message: str) -> LocatedError:
     return LocatedError([Problem(place, message)])
+
+
+def all_of(check: Callable[..., T], cases: Iterable[tuple[Any, ...]]) -> list[T]:
+    """The result of each check, or one error with the problems of them all."""
+    results = []
+    problems: list[Problem] = []
+    for case in cases:
+        try:
+            results.append(check(*case))
+        except LocatedError as error:
+            problems += error.problems
+    if problems:
+        raise LocatedError(problems)
+    return results
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ from contextlib import suppress
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
-from agentd.base.text import plain, plain_lines
+from agentd.base.text import printable, printable_lines
 
 
 class _StandardError:
@@ -51,7 +51,7 @@ def _writes_to_journal() -> bool:
 
 
 def _escape(_logger: WrappedLogger, _level: str, event: EventDict) -> EventDict:
-    escaped = {key: plain(value) if isinstance(value, str) else value for key, value in event.items()}
+    escaped = {key: printable(value) if isinstance(value, str) else value for key, value in event.items()}
     if "exception" in event:  # Indented, so that no line of a traceback can pass for a log line.
-        escaped["exception"] = textwrap.indent(plain_lines(event["exception"]), "    ")
+        escaped["exception"] = textwrap.indent(printable_lines(event["exception"]), "    ")
     return escaped

@@ -12,13 +12,23 @@ from typing import is_typeddict as is_typed_dict
 import msgspec
 
 from agentd.base.errors import suggest
-from agentd.base.located import LocatedError, Problem, Value
+from agentd.base.located import Value, all_of
 
 T = TypeVar("T")
 
 _TRUTH = {"yes": True, "on": True, "no": False, "off": False}
 _WORDS = {int: "a whole number", float: "a number", str: "text", bool: "true or false", NoneType: "null"}
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Narrower types for some `NewType`s, such as the items of one world."""
+
+    types: Mapping[Any, Any]
+
+
+ANY_NAMES = Vocabulary({})
 
 
 class _Shape(NamedTuple):
@@ -32,27 +42,24 @@ class _Shape(NamedTuple):
 
 
 @overload
-def convert(value: Value, kind: type[T], name: str = "") -> T: ...
+def convert(value: Value, kind: type[T], name: str = "", words: Vocabulary = ANY_NAMES) -> T: ...
 @overload
-def convert(value: Value, kind: Any, name: str = "") -> Any: ...
-def convert(value: Value, kind: Any, name: str = "") -> Any:
+def convert(value: Value, kind: Any, name: str = "", words: Vocabulary = ANY_NAMES) -> Any: ...
+def convert(value: Value, kind: Any, name: str = "", words: Vocabulary = ANY_NAMES) -> Any:
     """`value` as a `kind`, or a `LocatedError` for every unknown key and wrong value in it."""
-    return _judge(_tidy(value, kind, name), value, kind, name)
+    return _judge(_tidy(value, kind, name, words), value, kind, name)
 
 
 def takes_mapping(kind: Any) -> bool:
-    shape = _shape(kind)
+    shape = _shape(kind, ANY_NAMES)
     return shape.fields is not None or shape.entries is not None
 
 
 def describe_type(kind: Any) -> str:
     """A type in a user's words."""
     if hasattr(kind, "__supertype__"):
-        return (
-            f"the name of any {kind.__name__.lower()}"
-            if _shape(kind).choices
-            else describe_type(kind.__supertype__)
-        )
+        inner = kind.__supertype__
+        return f"the name of any {kind.__name__.lower()}" if inner is str else describe_type(inner)
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is Annotated:
         metas = [meta for meta in arguments[1:] if isinstance(meta, msgspec.Meta)]
@@ -65,22 +72,22 @@ def describe_type(kind: Any) -> str:
         return " | ".join(map(str, arguments))
     if origin is tuple and ... not in arguments:
         return f"a list of {len(arguments)}"
-    if _shape(kind).items is not None:
+    if _shape(kind, ANY_NAMES).items is not None:
         return "a list"
     if takes_mapping(kind):
         return "a mapping"
     return "anything" if kind is Any else _WORDS.get(kind, getattr(kind, "__name__", str(kind)))
 
 
-def _tidy(value: Value, kind: Any, name: str) -> Any:
+def _tidy(value: Value, kind: Any, name: str, words: Vocabulary) -> Any:
     """Plain data, whose parts have each been checked where they stand."""
-    shape, data = _shape(kind), value.data
+    shape, data = _shape(kind, words), value.data
     if isinstance(data, dict) and takes_mapping(kind):
-        return dict(_all_of(_entry, [(key, item, shape, name) for key, item in data.items()]))
+        return dict(all_of(_entry, [(key, item, shape, name, words) for key, item in data.items()]))
     if isinstance(data, list) and shape.items is not None:
         kinds = shape.items * len(data) if len(shape.items) == 1 else shape.items
         if len(kinds) == len(data):
-            return _all_of(_part, [(*pair, name) for pair in zip(data, kinds, strict=True)])
+            return all_of(_part, [(*pair, name, words) for pair in zip(data, kinds, strict=True)])
     if isinstance(data, str):
         return _word(data, value, shape, name)
     wants_text = str in shape.bases or value.text in shape.choices
@@ -90,15 +97,16 @@ def _tidy(value: Value, kind: Any, name: str) -> Any:
     return value.plain()
 
 
-def _entry(key: str, item: Value, shape: _Shape, name: str) -> tuple[Any, Any]:
+def _entry(key: str, item: Value, shape: _Shape, name: str, words: Vocabulary) -> tuple[Any, Any]:
     if shape.entries is not None:
         key_kind, kind = shape.entries
         typed_key = int(key) if key_kind is int and key.isdecimal() else key
-        return _part(Value(typed_key, item.key_place or item.place), key_kind, name), _part(item, kind, key)
+        key_value = Value(typed_key, item.key_place or item.place)
+        return _part(key_value, key_kind, name, words), _part(item, kind, key, words)
     assert shape.fields is not None
     if key not in shape.fields:
         raise item.key_error(f"unknown key {key!r}; {suggest(key, shape.fields)}")
-    return key, _part(item, shape.fields[key], key)
+    return key, _part(item, shape.fields[key], key, words)
 
 
 def _word(word: str, value: Value, shape: _Shape, name: str) -> Any:
@@ -109,33 +117,20 @@ def _word(word: str, value: Value, shape: _Shape, name: str) -> Any:
     if shape.bases & {int, float}:
         with suppress(msgspec.ValidationError):  # A number in quotation marks.
             return msgspec.convert(word, int if int in shape.bases else float, strict=False)
-    words = {choice.lower(): choice for choice in shape.choices if isinstance(choice, str)}
-    if word in shape.choices or not words:
+    folded = {choice.lower(): choice for choice in shape.choices if isinstance(choice, str)}
+    if word in shape.choices or not folded:
         return word
-    if word.lower() in words:
-        return words[word.lower()]
+    if word.lower() in folded:
+        return folded[word.lower()]
     if int in shape.bases:
         return word
-    raise value.error(f"{_prefix(name)}unknown name {value.describe()}; {suggest(word, words.values())}")
+    raise value.error(f"{_prefix(name)}unknown name {value.describe()}; {suggest(word, folded.values())}")
 
 
-def _part(value: Value, kind: Any, name: str) -> Any:
-    data = _tidy(value, kind, name)
+def _part(value: Value, kind: Any, name: str, words: Vocabulary) -> Any:
+    data = _tidy(value, kind, name, words)
     _judge(data, value, kind, name)
     return data
-
-
-def _all_of(check: Any, cases: list[tuple[Any, ...]]) -> list[Any]:
-    results = []
-    problems: list[Problem] = []
-    for case in cases:
-        try:
-            results.append(check(*case))
-        except LocatedError as error:
-            problems += error.problems
-    if problems:
-        raise LocatedError(problems)
-    return results
 
 
 def _judge(data: Any, value: Value, kind: Any, name: str) -> Any:
@@ -154,8 +149,8 @@ def _prefix(name: str) -> str:
 
 
 @cache
-def _shape(kind: Any) -> _Shape:
-    members = _members(kind)
+def _shape(kind: Any, words: Vocabulary) -> _Shape:
+    members = _members(kind, words)
     choices: tuple[Any, ...] = ()
     fields = entries = items = None
     records = [member for member in members if _fields(member) is not None]
@@ -172,13 +167,13 @@ def _shape(kind: Any) -> _Shape:
     return _Shape(frozenset(members), choices, fields, entries, items)
 
 
-def _members(kind: Any) -> list[Any]:
+def _members(kind: Any, words: Vocabulary) -> list[Any]:
     if hasattr(kind, "__supertype__"):
-        return _members(kind.__supertype__)
+        return _members(words.types.get(kind, kind.__supertype__), words)
     if get_origin(kind) is Annotated:
-        return _members(get_args(kind)[0])
+        return _members(get_args(kind)[0], words)
     if get_origin(kind) in (Union, UnionType):
-        return [member for argument in get_args(kind) for member in _members(argument)]
+        return [member for argument in get_args(kind) for member in _members(argument, words)]
     return [kind]
 
 

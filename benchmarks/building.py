@@ -10,7 +10,7 @@ from agentd.models.provider import Models
 from agentd.runtime.loop import play
 from agentd.trees.loader import load_tree
 from agentd.worlds.blueprints import Blueprint, save_schem
-from agentd.worlds.building.arena import Arena, Rewards, Senses
+from agentd.worlds.building.arena import Rewards, Senses, SiteBatch
 from agentd.worlds.building.generators import floor_plan
 from agentd.worlds.building.verbs import DEFAULT_SIZE
 from agentd.worlds.building.world import BuildingWorld
@@ -42,7 +42,7 @@ def house(rooms_x: int, rooms_z: int) -> Blueprint:
 
 def training_steps_per_second() -> float:
     random = np.random.default_rng(0)
-    arena = Arena(SITES, DEFAULT_SIZE, Senses(), Rewards())
+    arena = SiteBatch(SITES, DEFAULT_SIZE, Senses(), Rewards())
     for index in range(SITES):
         arena.load(index, floor_plan(random, DEFAULT_SIZE, layers=4))
     spent = []

@@ -8,8 +8,7 @@ from cyclopts import App, Parameter, validators
 from agentd.base.errors import InputError
 from agentd.base.files import output_file
 from agentd.cli import output
-from agentd.cli.job_options import Force
-from agentd.cli.options import Json
+from agentd.cli.options import Force, Json
 from agentd.worlds.blueprints import Blueprint, load_blueprint
 from agentd.worlds.blueprints.files import schem_of
 

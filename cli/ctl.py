@@ -8,7 +8,8 @@ import msgspec
 from cyclopts import App, Parameter
 
 from agentd.base.errors import InputError, suggest
-from agentd.base.text import parse_assignments, plain
+from agentd.base.overrides import parse_assignments
+from agentd.base.text import printable
 from agentd.cli.options import Assignments, Flag, Json, Keys, Plugins
 from agentd.cli.output import print_json, print_text
 from agentd.cli.status import status_text
@@ -125,7 +126,7 @@ def get(key: str | None = None, /, *, to: Target = HERE) -> None:
         return
     for name, value in values.items():
         text = msgspec.json.encode(value).decode()
-        print_text(f"{plain(name)} = {text}" if key is None else text)
+        print_text(f"{printable(name)} = {text}" if key is None else text)
 
 
 @app.command(name="set")

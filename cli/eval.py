@@ -10,9 +10,9 @@ from cyclopts import Parameter
 
 from agentd.base.errors import InputError
 from agentd.base.files import json_text
-from agentd.base.text import plain
-from agentd.cli.job_options import Cluster, Force, WorkerCount
-from agentd.cli.options import Assignments, Json, Keys, Plugins, parse_assignments
+from agentd.base.overrides import parse_assignments
+from agentd.base.text import printable
+from agentd.cli.options import Assignments, Cluster, Force, Json, Keys, Plugins, WorkerCount
 from agentd.cli.output import print_json, print_table, print_text
 from agentd.cli.progress import Bar
 from agentd.models.store import Store
@@ -22,6 +22,7 @@ from agentd.training.evaluation.trial import Trial, choose_teams, label, parse_s
 from agentd.training.folders import new_folder
 from agentd.training.workers import carry_plugins, cores, open_workers
 from agentd.trees.loader import load_tree
+from agentd.worlds.sim.tasks import HELLO
 from agentd.worlds.wire.messages import world_endpoint
 
 Repeated: TypeAlias = Annotated[list[str] | None, Parameter(negative=())]
@@ -67,7 +68,7 @@ def evaluate(
     if record and record.exists() and not record.is_dir():
         raise InputError(f"--record {record}: expected a folder, but this is a file")
     sources = carry_plugins(plugins or [])
-    spec = load_tree(tree, parse_assignments(assignments))
+    spec = load_tree(tree, parse_assignments(assignments), None if world else HELLO)
     if record and spec.task.name == "build":
         raise InputError("--record needs a survival or forest task: a building world has no frames")
     store, earlier = Store(), evaluation.earlier_versions(out) if out else {}
@@ -108,7 +109,7 @@ def evaluate(
     for summary in (first, *others):
         _print_summary(f"{spec.name}, seeds {seeds}", summary)
         if summary.difference:
-            _print_difference(plain(label(first.models)), summary.difference)
+            _print_difference(printable(label(first.models)), summary.difference)
     print_text(f"Rows: {folder / 'episodes.csv'}")
 
 
@@ -126,7 +127,7 @@ def _superseded(earlier: dict[str, str], trial: Trial, references: list[str], st
 def _print_summary(title: str, summary: Summary) -> None:
     rate = summary.success_rate
     ticks = "" if summary.median_ticks is None else f", in a median of {summary.median_ticks:,.0f} ticks"
-    print_text(plain(f"{title}, with {label(summary.models)}" if summary.models else title))
+    print_text(printable(f"{title}, with {label(summary.models)}" if summary.models else title))
     interval = f"{rate.value:.1%}, 95% interval {rate.low:.1%} to {rate.high:.1%}"
     print_text(f"{summary.successes} of {summary.episodes} succeeded ({interval}){ticks}\n")
     items = [

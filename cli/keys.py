@@ -2,10 +2,9 @@
 
 from cyclopts import App
 
-from agentd.base.keys import KeyFolder
-from agentd.cli.job_options import Force
-from agentd.cli.options import Json, Keys
+from agentd.cli.options import Force, Json, Keys
 from agentd.cli.output import print_json, print_text
+from agentd.net.keys import KeyFolder
 
 app = App(name="keys")
 

@@ -12,8 +12,8 @@ from agentd.cli import output
 
 COMMANDS = {
     "run": ("agentd.cli.run:run", "Play a behaviour tree. This is the default command."),
-    "check": ("agentd.cli.check:check", "Check a tree file without running it."),
-    "nodes": ("agentd.cli.nodes:nodes", "List the nodes that trees can use."),
+    "check": ("agentd.cli.trees:check", "Check a tree file without running it."),
+    "nodes": ("agentd.cli.trees:nodes", "List the nodes that trees can use."),
     "world": ("agentd.cli.world:app", "Serve a world: the simulator, MineRL or Malmo."),
     "ctl": ("agentd.cli.ctl:app", "Steer or watch a running daemon."),
     "keys": ("agentd.cli.keys:app", "Make the keys that protect TCP connections."),

@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
-from cyclopts import Parameter
-
-from agentd.base.text import parse_assignments as parse_assignments
+from cyclopts import Parameter, validators
 
 Json: TypeAlias = Annotated[
     bool, Parameter(name="--json", negative=(), help="Print one JSON document on standard output.")
@@ -22,4 +20,20 @@ Plugins: TypeAlias = Annotated[
 Keys: TypeAlias = Annotated[
     Path | None,
     Parameter(name="--keys", help="A folder made by `agentd keys`. By default, `keys` in AGENTD_HOME."),
+]
+
+
+Settings: TypeAlias = Annotated[
+    list[str] | None,
+    Parameter(name="--set", negative=(), help="KEY=VALUE for a setting, or gate.KEY=VALUE. May be repeated."),
+]
+WorkerCount: TypeAlias = Annotated[
+    int | None,
+    Parameter(validator=validators.Number(gte=1, lte=1024), help="Local processes. By default, one a core."),
+]
+Force: TypeAlias = Annotated[
+    bool, Parameter(negative=(), help="Replace files that this command did not write, or that have changed.")
+]
+Cluster: TypeAlias = Annotated[
+    str | None, Parameter(help="The address of a Dask scheduler whose workers do the work.")
 ]

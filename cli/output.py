@@ -4,11 +4,10 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TextIO
 
-import msgspec
-
 from agentd.base.errors import AgentdError
 from agentd.base.located import LocatedError
-from agentd.base.text import plain, plain_lines
+from agentd.base.plain import to_json
+from agentd.base.text import printable, printable_lines
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -27,12 +26,12 @@ def print_json(document: Any) -> None:
     """Print plain data, structs, dataclasses, paths and numpy values as one line."""
     global _document_printed
     _document_printed = True
-    print(msgspec.json.encode(document, enc_hook=_builtin).decode(), file=_reserved or sys.stdout, flush=True)
+    print(to_json(document).decode(), file=_reserved or sys.stdout, flush=True)
 
 
 def print_text(text: object) -> None:
-    """Line breaks are kept, so pass other people's words through `plain` first."""
-    print(plain_lines(text))
+    """Line breaks are kept, so pass other people's words through `printable` first."""
+    print(printable_lines(text))
 
 
 def print_table(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
@@ -40,7 +39,7 @@ def print_table(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> Non
 
     table = Table(*(Column(name, overflow="fold") for name in columns), box=None, pad_edge=False)
     for row in rows:
-        table.add_row(*map(plain, row))
+        table.add_row(*map(printable, row))
     console().print(table)
 
 
@@ -48,9 +47,9 @@ def print_error(error: AgentdError) -> int:
     """Say what went wrong, also in JSON if that was asked for, and give the exit status."""
     # Unless each line begins with its own place, a line break may be part of a user's words.
     indent = "" if isinstance(error, LocatedError) else "    "
-    print(f"agentd: {plain_lines(error)}".replace("\n", f"\n{indent}"), file=sys.stderr)
+    print(f"agentd: {printable_lines(error)}".replace("\n", f"\n{indent}"), file=sys.stderr)
     if _reserved and not _document_printed:
-        print_json({"error": plain_lines(error), "exit_status": error.exit_status})
+        print_json({"error": printable_lines(error), "exit_status": error.exit_status})
     return error.exit_status
 
 
@@ -59,7 +58,3 @@ def console(*, stderr: bool = False) -> "Console":
     from rich.console import Console
 
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-
-
-def _builtin(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -6,7 +6,7 @@ from typing import Self
 import structlog
 from rich import progress
 
-from agentd.base.text import plain
+from agentd.base.text import printable
 from agentd.cli.output import console
 
 LOG_EVERY_S = 15
@@ -42,8 +42,8 @@ class Bar:
         """Each title gets its own bar."""
         is_new = title not in self._tasks
         if is_new:
-            self._tasks[title] = self._bar.add_task(plain(title), total=1, note="")
-        self._bar.update(self._tasks[title], completed=share, note=plain(note))
+            self._tasks[title] = self._bar.add_task(printable(title), total=1, note="")
+        self._bar.update(self._tasks[title], completed=share, note=printable(note))
         if self._bar.disable and (is_new or time.monotonic() - self._logged >= LOG_EVERY_S):
             self._logged = time.monotonic()
             log.info(f"{title} {share:.0%} {note}")

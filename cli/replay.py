@@ -10,9 +10,8 @@ from cyclopts import App, Parameter, validators
 
 from agentd.base.errors import InputError
 from agentd.base.files import output_file
-from agentd.base.text import plain
-from agentd.cli.job_options import Force
-from agentd.cli.options import Flag, Json, Keys
+from agentd.base.text import printable
+from agentd.cli.options import Flag, Force, Json, Keys
 from agentd.cli.output import print_json, print_table, print_text
 from agentd.runtime.replay.listing import find_log, list_logs
 from agentd.runtime.replay.reader import Log
@@ -62,7 +61,7 @@ def list_episodes(
         f"{listing.stopped:,} stopped, {listing.incomplete:,} incomplete), {listing.ticks:,} ticks"
     )
     for reason, count in listing.failures.most_common(10):
-        print_text(f"{count:>8,}  {plain(reason)}")
+        print_text(f"{count:>8,}  {printable(reason)}")
 
 
 @app.command
@@ -106,7 +105,7 @@ def verify_log(
     else:
         print_text(f"tick {verdict.first_difference} is the first that differs")
         for part, sides in verdict.differences.items():
-            print_text(plain(f"  {part}: logged {sides['logged']}, replayed {sides['replayed']}"))
+            print_text(printable(f"  {part}: logged {sides['logged']}, replayed {sides['replayed']}"))
     return 0 if verdict.same else 1
 
 

@@ -8,7 +8,8 @@ from typing import Annotated, Literal, TypeAlias
 
 from cyclopts import Parameter
 
-from agentd.base.text import parse_assignments, plain
+from agentd.base.overrides import parse_assignments
+from agentd.base.text import printable
 from agentd.cli.options import Assignments, Json, Keys, Plugins
 from agentd.cli.output import print_json, print_text
 from agentd.cli.status import describe_inventory, showing_progress
@@ -111,4 +112,4 @@ def _print_result(result: Result) -> None:
             lines.append(f"{key.replace('_', ' ').capitalize()}: {value}")
     if result.log:
         lines.append(f"Replay: agentd replay show {shlex.quote(result.log)}")
-    print_text("\n".join(map(plain, lines)))
+    print_text("\n".join(map(printable, lines)))

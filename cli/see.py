@@ -6,8 +6,7 @@ from pathlib import Path
 from agentd.base.errors import InputError
 from agentd.base.files import output_file
 from agentd.cli import output
-from agentd.cli.job_options import Force
-from agentd.cli.options import Json
+from agentd.cli.options import Force, Json
 
 
 def see(

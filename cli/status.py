@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-from agentd.base.text import plain
+from agentd.base.text import printable
 from agentd.cli.output import console
 from agentd.runtime.control.messages import Status
 
@@ -29,7 +29,7 @@ def describe_status(status: Status) -> dict[str, str]:
         "Last result": result and f"{result.status} after {result.ticks:,} ticks: {result.reason}",
         "View": status.view,
     }
-    return {label: plain(text) for label, text in lines.items() if text}
+    return {label: printable(text) for label, text in lines.items() if text}
 
 
 def status_text(status: Status) -> str:

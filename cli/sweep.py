@@ -5,9 +5,9 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from agentd.base.text import plain
-from agentd.cli.job_options import Cluster, Force, Settings, WorkerCount
-from agentd.cli.options import Flag, Json, Plugins, parse_assignments
+from agentd.base.overrides import parse_assignments
+from agentd.base.text import printable
+from agentd.cli.options import Cluster, Flag, Force, Json, Plugins, Settings, WorkerCount
 from agentd.cli.output import print_json, print_table, print_text
 from agentd.cli.progress import Bar
 from agentd.training.sweep.configs import load_field
@@ -82,7 +82,7 @@ def sweep(
         return int(all_broken)
     _print_ranking(state.standings, field.gate.measure)
     print_text(f"Ranking, metrics and plots: {out}")
-    print_text(plain(outcome or f"Nothing was published: {reason}"))
+    print_text(printable(outcome or f"Nothing was published: {reason}"))
     return int(all_broken)
 
 
@@ -94,4 +94,4 @@ def _print_ranking(standings: list[Standing], measure: str) -> None:
     print_table(("rank", "config", measure, "lessons", "rounds", "minutes", "status"), rows)
     for one in standings:
         if one.reason:
-            print_text(plain(f"{one.config}: {one.reason}"))
+            print_text(printable(f"{one.config}: {one.reason}"))

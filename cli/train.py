@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import msgspec
 from cyclopts import Parameter
 
-from agentd.base.text import plain
-from agentd.cli.job_options import Force, Settings
-from agentd.cli.options import Flag, Json, Plugins, parse_assignments
+from agentd.base.overrides import parse_assignments
+from agentd.base.text import printable
+from agentd.cli.options import Flag, Force, Json, Plugins, Settings
 from agentd.cli.output import print_json, print_table, print_text
 from agentd.cli.progress import Bar
 from agentd.training import train as jobs
@@ -111,7 +111,7 @@ def train(
     if scores := _flatten({key: value for key, value in outcome.scores.items() if key != "gate"}):
         print_table(("score", "value"), scores)
     print_text(f"Metrics and plots: {folder}")
-    print_text(plain(outcome))
+    print_text(printable(outcome))
 
 
 class _Watcher:

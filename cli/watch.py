@@ -8,7 +8,7 @@ import msgspec
 from rich.live import Live
 from rich.text import Text
 
-from agentd.base.text import plain
+from agentd.base.text import printable
 from agentd.cli.output import console, print_json
 from agentd.cli.status import status_text
 from agentd.runtime.control.client import Client
@@ -39,7 +39,7 @@ class Dashboard:
             self._statuses = {number: (status, reason) for number, status, reason in event["nodes"]}
         else:
             facts = " ".join(f"{key}={fact}" for key, fact in event["facts"].items() if key != "traceback")
-            self._notes.append(plain(f"tick {event['tick']}: {event['kind'].replace('_', ' ')}: {facts}"))
+            self._notes.append(printable(f"tick {event['tick']}: {event['kind'].replace('_', ' ')}: {facts}"))
 
     def picture(self, height: int) -> Text:
         picture = Text(f"{self._header}\n\n", no_wrap=True, overflow="ellipsis")
@@ -49,8 +49,8 @@ class Dashboard:
         for number, node in enumerate(self._nodes[first : first + room], first):
             status, reason = self._statuses.get(number, ("", ""))
             mark, style = MARKS.get(status, NOT_YET)
-            picture.append(f"{mark} {'  ' * node['depth']}{plain(node['name'])}", style)
-            picture.append(f"  {plain(reason)}\n" if reason else "\n", "dim")
+            picture.append(f"{mark} {'  ' * node['depth']}{printable(node['name'])}", style)
+            picture.append(f"  {printable(reason)}\n" if reason else "\n", "dim")
         return picture.append("".join(f"\n{note}" for note in self._notes))
 
     def outline(self) -> object:

@@ -13,7 +13,8 @@ import safetensors.numpy
 
 from agentd.base.errors import InputError
 from agentd.base.files import json_text, read_json, write_durably
-from agentd.models.kinds import Tensors, kind_of
+from agentd.base.plain import to_json
+from agentd.models.kinds import MODEL_KINDS, Tensors
 
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
@@ -58,8 +59,7 @@ class Package:
             **facts,
         }
         # Through JSON, so that a kind sees the same settings now as after a restart.
-        encoded = msgspec.json.encode(Manifest(**fields), enc_hook=lambda value: value.tolist())
-        return cls(msgspec.json.decode(encoded, type=Manifest), weights)
+        return cls(msgspec.json.decode(to_json(Manifest(**fields)), type=Manifest), weights)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -92,7 +92,7 @@ class Package:
 
     def load(self) -> Any:
         """What skills use, after every check: hash, finite values, shapes and a trial decision."""
-        kind = kind_of(self.manifest.name)
+        kind = MODEL_KINDS[self.manifest.name]
         tensors = self.tensors()
         try:
             model = kind.load(tensors, self.manifest.settings)

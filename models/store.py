@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-from filelock import FileLock
 
 from agentd.base.errors import AgentdError, InputError, suggest
-from agentd.base.files import DRAFT, read_json, write_json
-from agentd.base.home import home
-from agentd.models.kinds import is_known
+from agentd.base.files import DRAFT, home, read_json, write_json
+from agentd.base.locks import Lock
+from agentd.models.kinds import MODEL_KINDS
 from agentd.models.package import BadModel, Package, read_manifest
 
 SHIPPED = "shipped"
@@ -169,7 +168,7 @@ class Store:
 
     def _recheck(self, name: str, version: str) -> None:
         """Without its plugin, the hash shows that a version is still what was checked when it was stored."""
-        if is_known(name):
+        if name in MODEL_KINDS:
             self.load(name, version)
         else:
             self.read(name, version).tensors()
@@ -199,7 +198,7 @@ class Store:
         folder = self._folder(name)
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(folder / ".lock"):
+            with Lock(folder / ".lock", wait=True):
                 for left_by_a_kill in folder.glob(f"{DRAFT}*"):
                     left_by_a_kill.unlink()
                 yield folder

@@ -10,8 +10,8 @@ import msgspec
 import structlog
 
 from agentd.base.errors import InputError
-from agentd.base.files import digest, write_durably
-from agentd.base.home import home
+from agentd.base.files import digest, home, write_durably
+from agentd.base.plain import to_json
 from agentd.runtime.control.messages import DEFAULT_NAME, run_file
 from agentd.runtime.events import Result
 from agentd.runtime.settings import Settings
@@ -183,7 +183,7 @@ class Bookmark:
                 if self._bearings_file is None:
                     self._bearings_file = os.open(self._path("agent"), os.O_WRONLY | os.O_CREAT, 0o600)
                 # One write in place: it cannot be torn by a kill, and needs no more disk.
-                os.pwrite(self._bearings_file, _encode(known) + b"\n", 0)
+                os.pwrite(self._bearings_file, to_json(known) + b"\n", 0)
                 self._notes = notes
 
     def close(self) -> None:
@@ -240,7 +240,7 @@ class Bookmark:
         if not (self._is_kept and self._mark.episode):  # Until then, the world may be another daemon's.
             return
         try:
-            write_durably(self._path("mark"), _encode(self._mark))
+            write_durably(self._path("mark"), to_json(self._mark))
             self._is_unwritten = False
         except OSError as error:
             if not self._is_unwritten:
@@ -254,10 +254,6 @@ def _digest(value: Any) -> str:
 
 def _first_job(episode: str) -> str:
     return episode[DIGEST_LENGTH : 2 * DIGEST_LENGTH]
-
-
-def _encode(value: Any) -> bytes:
-    return msgspec.json.encode(value, enc_hook=lambda scalar: scalar.item())
 
 
 def _storable(blackboard: dict[str, Any]) -> dict[str, Any]:

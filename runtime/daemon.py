@@ -16,9 +16,9 @@ from typing import Any, Literal
 import structlog
 
 from agentd.base.errors import InputError, UnreachableError
-from agentd.base.service import Notifier
-from agentd.base.sockets import Lock, Taken
+from agentd.base.locks import Lock, Taken
 from agentd.models.provider import Models
+from agentd.net.service import Notifier
 from agentd.runtime.bookmark import Bookmark
 from agentd.runtime.connection import EXPLAIN_AFTER_S, Connection
 from agentd.runtime.control.messages import Status

@@ -13,10 +13,11 @@ import structlog
 import zmq
 
 from agentd.base.errors import InputError
-from agentd.base.keys import KeyFolder
-from agentd.base.service import enforce_exit
-from agentd.base.sockets import Endpoint, Listener, Lock, Taken, listening
+from agentd.base.locks import Lock, Taken
 from agentd.models.provider import LiveModels
+from agentd.net.keys import KeyFolder
+from agentd.net.service import enforce_exit
+from agentd.net.sockets import Endpoint, Listener, listening
 from agentd.runtime.bookmark import Bookmark
 from agentd.runtime.control.messages import DEFAULT_NAME, MAX_MESSAGE_BYTES, named_endpoint, run_file
 from agentd.runtime.control.server import ControlServer
@@ -30,6 +31,7 @@ from agentd.runtime.simulator import SimulatorProcess
 from agentd.runtime.steering import Steering
 from agentd.trees.loader import load_tree
 from agentd.trees.plugins import load_plugins
+from agentd.worlds.sim.tasks import HELLO
 
 if TYPE_CHECKING:
     from agentd.runtime.viewer.live import LiveViewer
@@ -46,7 +48,7 @@ def launched(settings: Settings) -> Iterator[Daemon]:
     if settings.tree is None:
         raise InputError("no tree is given; try: agentd --tree craft_pickaxe.yaml")
     load_plugins(settings.plugin)
-    read_tree = partial(load_tree, settings.tree, settings.set)
+    read_tree = partial(load_tree, settings.tree, settings.set, None if settings.world else HELLO)
     spec = read_tree()
     with ExitStack() as stack:
         name, name_lock = _claim_name(settings.name)

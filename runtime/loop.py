@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from agentd.base.errors import InputError, UnreachableError
+from agentd.base.plain import encodable, plain_data
 from agentd.models.provider import Models
 from agentd.runtime.events import (
     EpisodeEnded,
@@ -20,15 +21,13 @@ from agentd.runtime.events import (
     Ticked,
     TreeLoaded,
 )
-from agentd.runtime.plain import plain_data, plain_text
 from agentd.skills.agent import Agent
 from agentd.trees.checks import models_needed, task_for
 from agentd.trees.nodes.base import Change
 from agentd.trees.spec import TreeSpec
 from agentd.trees.tree import Tick, Tree
 from agentd.trees.watchdog import Interrupted, Watchdog, describe, is_signal
-from agentd.worlds.actions import check_keys, keys_of
-from agentd.worlds.protocol import Action, Capabilities, State, Task, World, WorldError
+from agentd.worlds.protocol import Action, Capabilities, State, Task, World, WorldError, check_keys
 from agentd.worlds.wire.messages import encode
 
 MAX_STALE_REPLIES = 100
@@ -91,7 +90,7 @@ class Episode:
         """The names from the root to the running leaf. Like `state`, other threads may read it."""
         self.result: Result | None = None
         self._world = world
-        self._action_keys = keys_of(capabilities)
+        self._action_keys = frozenset(self.agent.world.actions)
         self._observers = tuple(observers)
         self._reached: dict[str, int] = {}
         self._stale_replies = 0
@@ -154,7 +153,7 @@ class Episode:
         self._emit_tick(None, last_changes)
         self.result = Result(
             status=status,
-            reason=plain_text(reason),
+            reason=encodable(reason),
             seed=state.seed,
             ticks=state.tick,
             inventory=held(state),
@@ -217,7 +216,7 @@ class Episode:
 
     def _emit_tick(self, action: Action | None, changes: list[Change]) -> None:
         if self._observers:
-            changes = changes and [(node, status, plain_text(reason)) for node, status, reason in changes]
+            changes = changes and [(node, status, encodable(reason)) for node, status, reason in changes]
             decision = self.agent.decision and plain_data(self.agent.decision)
             self._emit(Ticked(state=self.state, action=action, changes=changes, decision=decision or {}))
 

@@ -10,7 +10,7 @@ import msgspec
 
 from agentd.base.errors import InputError
 from agentd.base.located import Place, Value
-from agentd.base.text import parse_assignments
+from agentd.base.overrides import parse_assignments
 from agentd.base.typecheck import convert
 from agentd.base.yamlfile import load_yaml, parse_option
 from agentd.runtime.control.messages import Rate, Seed

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import structlog
 
 from agentd.base.errors import UnreachableError
 from agentd.base.logs import configure_logs
-from agentd.base.service import enforce_exit
+from agentd.net.service import enforce_exit, exit_with_parent
 from agentd.worlds.protocol import Task
 from agentd.worlds.wire.server import serve
 
@@ -75,12 +74,7 @@ class SimulatorProcess:
         )
 
 
-def _exit_with_parent() -> None:
-    os.read(0, 1)  # The parent writes nothing, so this returns when it has gone, even by kill -9.
-    os._exit(0)
-
-
 if __name__ == "__main__":
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    exit_with_parent(sys.stdin.fileno())
     configure_logs()
     serve_simulator(sys.argv[1], warm_up=sys.argv[2] != "build")

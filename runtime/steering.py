@@ -13,6 +13,7 @@ import msgspec
 import structlog
 
 from agentd.base.errors import InputError, suggest
+from agentd.base.plain import to_msgpack
 from agentd.runtime.control import messages
 from agentd.runtime.control.messages import AnyCommand, Reply, refusal
 from agentd.runtime.control.server import Respond
@@ -100,7 +101,7 @@ class Steering:
             raise InputError("the tree has ended, so there is nothing to step; load a tree or reset")
         if isinstance(command, messages.Set):
             _check_value(command.value, MAX_VALUE_DEPTH)
-            if len(messages.encode(command.value)) > MAX_VALUE_BYTES:
+            if len(to_msgpack(command.value)) > MAX_VALUE_BYTES:
                 raise InputError(f"a value may hold at most {MAX_VALUE_BYTES:,} bytes")
             if command.key not in board and len(board) >= MAX_KEYS:
                 raise InputError(f"the blackboard already holds {MAX_KEYS:,} keys")

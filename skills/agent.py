@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from agentd.worlds.building.site import Site
+from agentd.worlds.building.site import ObservedSite
 from agentd.worlds.protocol import Action, Capabilities, Observation, State, Task
 
 T = TypeVar("T")
@@ -16,13 +16,14 @@ class Agent:
     """One episode as the agent sees it. It outlives a change of tree, but not a reset."""
 
     def __init__(self, state: State, world: Capabilities, model: Callable[[str], Any]) -> None:
-        self.world = world
+        self.world = world.for_task(state.task.name)
+        """What the world has in this episode's task."""
         self.task: Task = state.task
         self.tick = state.tick
         self.obs: Observation = state.obs
         self.model = model
         """Gives a model by name. Ask at each decision, so that a new version takes effect."""
-        self.site = Site()
+        self.site = ObservedSite()
         """A building world's grid and pose, with every change so far folded in."""
         self.site.update(state.obs)
         self.last_action: Action = {}

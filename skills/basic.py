@@ -2,21 +2,12 @@
 
 from copy import deepcopy
 from itertools import count, repeat
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
 
 from agentd.skills.agent import Agent
-from agentd.skills.registry import Count, Failed, Item, Steps, condition, skill
+from agentd.skills.registry import Count, Failed, Item, RawAction, Steps, condition, skill
 from agentd.worlds.protocol import Action, Positive
-from agentd.worlds.survival import COMMANDS, KEYS
-
-RawAction = TypedDict(  # type: ignore[misc]
-    "RawAction",
-    dict.fromkeys(KEYS, bool | Literal[0, 1])
-    | {"camera": tuple[float, float]}
-    | {command: Literal[("none", *values)] for command, values in COMMANDS.items()}
-    | {"build": str, "block": str, "other": dict[str, Any]},
-    total=False,
-)
+from agentd.worlds.survival import KEYS
 
 
 @condition(needs=("inventory",))
@@ -71,13 +62,13 @@ def _action(keys: RawAction) -> Action:
     given: Action = dict(keys)
     other = given.pop("other", {})
     pressed = {key: int(value) for key, value in given.items() if key in KEYS}
-    turn = {"camera": list(given["camera"])} if "camera" in given else {}
+    turn = {"camera": [*map(float, given["camera"])]} if "camera" in given else {}
     return given | pressed | turn | dict(other)
 
 
 @skill(needs=lambda keys, ticks: _action(keys).keys() - {"block"})
 def act(agent: Agent, keys: RawAction, ticks: Count | Literal["forever"] = 1) -> Steps:
-    """Hold a raw action: `act: {forward: 1, camera: [0, 5], ticks: 20}`. Other worlds' keys go in `other`."""
+    """Hold a raw action: `act: {forward: 1, camera: [0, 5], ticks: 20}`. It takes every key of the world."""
     yield from _held(_action(keys), ticks)
 
 
@@ -89,7 +80,7 @@ def _held(action: Action, ticks: int | Literal["forever"]) -> Steps:
 def random_actions(agent: Agent, ticks: Count | Literal["forever"] = "forever", hold: Positive = 4) -> Steps:
     """Press keys, turn and try commands at random, each choice for `hold` ticks: a baseline."""
     keys = [key for key in KEYS if key in agent.world.actions]
-    commands = {name: ("none", *values) for name, values in COMMANDS.items() if name in agent.world.actions}
+    commands = {name: ("none", *values) for name, values in agent.world.commands.items()}
     random = agent.random
     held: Action = {}
     for tick in count() if ticks == "forever" else range(ticks):

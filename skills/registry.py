@@ -6,14 +6,17 @@ a tree loads, and its docstring is the node's help.
 
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NewType, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, NewType, TypeAlias, TypedDict, TypeVar
 
 import msgspec
 
 from agentd.base.errors import InputError
-from agentd.worlds.protocol import Action, Task
-from agentd.worlds.survival import ITEMS
+from agentd.base.registry import Registry
+from agentd.base.typecheck import Vocabulary
+from agentd.worlds import survival
+from agentd.worlds.protocol import Action, Capabilities, Task
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -22,11 +25,30 @@ Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0)]
 Names: TypeAlias = tuple[str, ...] | Callable[..., Iterable[str]]
 """Fixed names, or a function of the node's parameters that gives them."""
 
-if TYPE_CHECKING:
-    Item = NewType("Item", str)
-    """A parameter that must name one of MineRL's items."""
-else:
-    Item = NewType("Item", Literal[ITEMS])
+# A parameter of one of these types is checked against what the world declares.
+Item = NewType("Item", str)
+Tool = NewType("Tool", str)
+"""A choice of the `equip` command."""
+RawAction = NewType("RawAction", dict[str, Any])
+
+
+def vocabulary_of(world: Capabilities) -> Vocabulary:
+    """What those types stand for in one task of a world."""
+    items, commands = world.item_names, survival.COMMANDS | world.commands
+    choices = tuple((command, ("none", *names)) for command, names in commands.items())
+    return _vocabulary(None if items is None else tuple(items), tuple(world.actions), choices)
+
+
+@cache
+def _vocabulary(
+    items: tuple[str, ...] | None, actions: tuple[str, ...], commands: tuple[tuple[str, tuple[str, ...]], ...]
+) -> Vocabulary:
+    # The protocol's keys are always words, so that one which this task lacks is refused as that.
+    keys: dict[str, Any] = dict.fromkeys(actions, Any) | dict.fromkeys(survival.KEYS, bool | Literal[0, 1])
+    keys |= {"camera": tuple[float, float], "build": str, "block": str, "other": dict[str, Any]}
+    keys |= {command: Literal[choices] for command, choices in commands}
+    types = {Tool: Literal[dict(commands)["equip"][1:]], RawAction: TypedDict("Keys", keys, total=False)}  # type: ignore[operator]
+    return Vocabulary(types if items is None else types | {Item: Literal[items]})
 
 
 class Failed(Exception):
@@ -60,7 +82,7 @@ class Leaf:
     acts: bool
 
 
-LEAVES: dict[str, Leaf] = {}
+LEAVES = Registry[Leaf]("node")
 
 
 def skill(
@@ -99,5 +121,5 @@ def _register(leaf: Leaf, function: F) -> F:
     earlier = LEAVES.get(leaf.name)
     if earlier and earlier.function.__module__ != function.__module__:
         raise InputError(f"{earlier.function.__module__} already has a node {leaf.name!r}; pick another name")
-    LEAVES[leaf.name] = leaf
+    LEAVES.added[leaf.name] = leaf
     return function

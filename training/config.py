@@ -11,7 +11,7 @@ from agentd.base.errors import InputError, suggest
 from agentd.base.located import Place, Value
 from agentd.base.typecheck import convert
 from agentd.base.yamlfile import parse_option, read_yaml
-from agentd.training.job import Gate, JobKind, job_kind
+from agentd.training.job import JOB_KINDS, Gate, JobKind
 
 SCRATCH = "none"
 CURRENT = "current"
@@ -115,7 +115,7 @@ def _mapping(value: Value | None) -> dict[str, Value]:
 
 def _kind(job: Value) -> JobKind:
     try:
-        return job_kind(str(job.data))
+        return JOB_KINDS[str(job.data)]
     except InputError as error:
         raise (job.error(str(error)) if job.place.line else error) from None
 

@@ -1,8 +1,6 @@
 """The folder of a job, an evaluation or a sweep: finding it, and taking it without harm to a user's files."""
 
-import fcntl
 import glob
-import os
 import secrets
 import shutil
 import time
@@ -13,8 +11,8 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from agentd.base.errors import InputError
-from agentd.base.files import Outputs, has_content, read_json, refusal, write_json
-from agentd.base.home import home
+from agentd.base.files import Outputs, has_content, home, read_json, refusal, write_json
+from agentd.base.locks import Lock, Taken
 
 T = TypeVar("T")
 
@@ -133,19 +131,12 @@ def latest_folder(group: str, name: str, fits: Callable[[Path], bool] = lambda _
     return None
 
 
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Lock:
     """The lock is on the folder itself, so it needs no file there."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        handle = os.open(folder, os.O_RDONLY)
+        return Lock(folder)
     except OSError as error:
         raise InputError(f"{folder}: cannot be used as a folder for results: {error.strerror}") from error
-    try:
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"{folder} is in use by another agentd command") from None
-        yield
-    finally:
-        os.close(handle)
+    except Taken:
+        raise InputError(f"{folder} is in use by another agentd command") from None

@@ -11,8 +11,7 @@ from typing import Any, Self, TypeAlias
 import msgspec
 
 from agentd.base.errors import AgentdError, InputError
-from agentd.base.files import read_json, write_durably
-from agentd.base.home import home
+from agentd.base.files import home, read_json, write_durably
 from agentd.models.package import BadModel, Package
 from agentd.models.store import Store
 from agentd.training.evaluation.evaluate import Row

@@ -15,9 +15,8 @@ from agentd.training.gate_rule import SPEED
 from agentd.training.job import BUILDER_ALONE, Gate
 from agentd.training.workers import Workers
 from agentd.trees.checks import models_needed
-from agentd.trees.document import read_document
+from agentd.trees.document import SHIPPED, read_document, shipped_trees
 from agentd.trees.loader import load_tree
-from agentd.trees.lookup import SHIPPED, shipped_trees
 from agentd.trees.spec import TreeSpec
 from agentd.worlds.survival import ITEMS
 from agentd.worlds.wire.messages import world_endpoint

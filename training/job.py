@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, Literal, Protocol, cast
+from typing import Annotated, Any, Literal, Protocol
 
 import msgspec
 
-from agentd.base.errors import InputError, suggest
+from agentd.base.registry import Registry
 from agentd.models.package import Package
 
 
@@ -106,20 +105,12 @@ class JobKind:
     """Whether the runner should check the device, seed torch and set its thread count."""
 
 
-# Each of these modules has a `JOB`.
-BUILT_IN = {"survival": "agentd.training.survival.trainer", "builder": "agentd.training.builder.trainer"}
-
-_REGISTERED: dict[str, JobKind] = {}
+JOB_KINDS = Registry[JobKind](
+    "kind of job",
+    {"survival": "agentd.training.survival.trainer:JOB", "builder": "agentd.training.builder.trainer:JOB"},
+)
 
 
 def register_job(name: str, kind: JobKind) -> None:
     """For plugins: make `agentd train NAME` and sweeps run this kind of job."""
-    _REGISTERED[name] = kind
-
-
-def job_kind(name: str) -> JobKind:
-    if name in _REGISTERED:
-        return _REGISTERED[name]
-    if name in BUILT_IN:
-        return cast(JobKind, import_module(BUILT_IN[name]).JOB)
-    raise InputError(f"unknown kind of job {name!r}; {suggest(name, [*BUILT_IN, *_REGISTERED])}")
+    JOB_KINDS.added[name] = kind

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from agentd.base.errors import InputError
-from agentd.base.text import plain
+from agentd.base.text import printable
 
 T = TypeVar("T")
 
@@ -50,5 +50,5 @@ def csv_text(rows: Iterable[Mapping[str, Any]]) -> bytes:
 def _cell(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    text = plain(value)
+    text = printable(value)
     return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text

@@ -19,13 +19,13 @@ from threadpoolctl import threadpool_limits
 
 from agentd.base.errors import InputError
 from agentd.base.files import numbered
+from agentd.base.plain import plain_data
 from agentd.models.package import MANIFEST, WEIGHTS, Package
 from agentd.models.store import Store
-from agentd.runtime.plain import plain_data
 from agentd.training.config import CURRENT, SCRATCH, JobConfig, without_folders
 from agentd.training.evaluation.trial import Entrant
 from agentd.training.folders import FolderKind
-from agentd.training.job import Context, Progress, Trainer, job_kind
+from agentd.training.job import JOB_KINDS, Context, Progress, Trainer
 from agentd.training.records import Journal, csv_text
 
 METRICS = "metrics.jsonl"
@@ -72,7 +72,7 @@ def starting_point(config: JobConfig, store: Store) -> Entrant | None:
     """The version that a new run of `config` starts from, if any."""
     if config.start in (None, SCRATCH):
         return None
-    model = job_kind(config.job).model
+    model = JOB_KINDS[config.job].model
     version = str(config.start).removeprefix(f"{model}@")
     version = store.in_use(model).version if version == CURRENT else version
     store.load(model, version)
@@ -123,7 +123,7 @@ class Run:
         if state.steps and state.candidate_steps == state.steps and (state.ending or pause(state)):
             return
         config = self.state.config
-        kind = job_kind(config.job)
+        kind = JOB_KINDS[config.job]
         if kind.uses_torch:
             _set_up_torch(config.device, threads, config.seed + self.state.steps)
         context = Context(

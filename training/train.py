@@ -14,7 +14,7 @@ from agentd.training.config import JobConfig, training_part
 from agentd.training.folders import latest_folder, new_folder
 from agentd.training.gate import BadCandidate, Judge, Outcome, publish_if_good
 from agentd.training.gate_matches import remove_episodes
-from agentd.training.job import Progress, job_kind
+from agentd.training.job import JOB_KINDS, Progress
 from agentd.training.plots import plot_metrics
 from agentd.training.run import JOB_FOLDER, Run, RunState, starting_point
 from agentd.training.workers import cores, open_workers
@@ -46,7 +46,7 @@ def train(
 ) -> Outcome:
     """`watch` and `pause` follow each step. If `pause` says so, the job saves its state and raises."""
     store, threads = Store(), config.threads or cores()
-    model = job_kind(config.job).model
+    model = JOB_KINDS[config.job].model
     judge = Judge(config.gate, model, store, plugins, gate_progress, force) if config.gate else None
     with JOB_FOLDER.claim(folder, force) as outputs:
         run = _open_run(folder, config, store, fresh)

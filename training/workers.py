@@ -5,7 +5,6 @@ import multiprocessing
 import os
 import re
 import signal
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from agentd.base.errors import InputError, UnreachableError
 from agentd.base.logs import configure_logs
+from agentd.net.service import exit_with_parent
 from agentd.trees.plugins import load_plugin_source, load_plugins, read_plugin
 
 P = ParamSpec("P")
@@ -102,11 +102,7 @@ class _Processes(Executor):
 
 
 def _start_worker(lifeline: Any) -> None:
-    def leave_with_parent() -> None:
-        lifeline.poll(None)
-        os._exit(0)
-
-    threading.Thread(target=leave_with_parent, daemon=True).start()
+    exit_with_parent(os.dup(lifeline.fileno()))
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)  # Standard output belongs to the command's result.
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"

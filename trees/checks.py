@@ -8,13 +8,13 @@ import msgspec
 import structlog
 
 from agentd.base.errors import InputError, suggest
-from agentd.base.located import LocatedError, Problem, Value, error_at
+from agentd.base.located import LocatedError, Place, Problem, Value, error_at
 from agentd.skills.registry import Names
-from agentd.trees.calls import calls_of
+from agentd.trees.document import checked_task
 from agentd.trees.grammar import COMPOSITES, CONTROLS
 from agentd.trees.outlook import outlook
 from agentd.trees.parameters import check_arguments, parameters_of
-from agentd.trees.plugins import leaves
+from agentd.trees.plugins import calls_of, leaves
 from agentd.trees.spec import MAX_DEPTH, MAX_NODES, VERSION, NodeSpec, TreeSpec, children_of
 from agentd.trees.watchdog import blaming
 from agentd.worlds import survival
@@ -22,7 +22,6 @@ from agentd.worlds.building import verbs
 from agentd.worlds.protocol import Capabilities, Task
 
 TOO_DEEP = f"the tree is more than {MAX_DEPTH} nodes deep here; flatten it"
-_PROTOCOL_KEYS = (*survival.OBSERVATIONS, *survival.ACTIONS, *verbs.OBSERVATIONS, *verbs.ACTIONS)
 
 log = structlog.get_logger()
 
@@ -95,29 +94,40 @@ def task_for(spec: TreeSpec, world: Capabilities) -> Task:
 
     A step that can never be done gets only a warning, since the rest of the tree may still be of use.
     """
-    task = spec.task
-    if task.name not in world.tasks:
-        raise InputError(
-            f"the tree {spec.name!r} needs the task {task.name!r}, "
-            f"and the world {world.name!r} has only: {', '.join(world.tasks)}"
-        )
-    offered = {*world.observations, *world.actions} - set(world.task_lacks.get(task.name, ()))
-    calls = calls_of(spec)
-    for number, (leaf, arguments) in calls.items():
-        if lacking := sorted(_names(leaf.needs, arguments, spec.nodes[number]) - offered):
-            message = f"{leaf.name} needs {', '.join(lacking)}, which the world {world.name!r} lacks"
-            slip = lacking[0] not in (*world.observations, *world.actions, *_PROTOCOL_KEYS)
-            hint = f"; {suggest(lacking[0], offered)}" if slip else ""
-            raise error_at(spec.nodes[number].source, f"{message} in the task {task.name!r}{hint}")
-    for number, (leaf, arguments) in calls.items():
+    task = prepared_task(spec, world)
+    for place, message in outlook(spec).dead_steps:
+        _warn_once(f"{place}: {message}")
+    return task
+
+
+def prepared_task(spec: TreeSpec, world: Capabilities) -> Task:
+    task = checked_task(Value.of(msgspec.to_builtins(spec.task), Place(spec.file)), world)
+    if problems := unmet_needs(spec, world, task.name):
+        raise LocatedError(problems)
+    world = world.for_task(task.name)
+    for number, (leaf, arguments) in calls_of(spec, world).items():
         if leaf.prepare:
             with blaming(f"{leaf.name}: its prepare", spec.nodes[number].source):
                 task = leaf.prepare(world, task, **arguments)
                 if not isinstance(task, Task):
                     raise TypeError(f"it must return a Task, not {type(task).__name__}")
-    for place, message in outlook(spec).dead_steps:
-        _warn_once(f"{place}: {message}")
     return task
+
+
+def unmet_needs(spec: TreeSpec, world: Capabilities, task: str) -> list[Problem]:
+    """One problem for each set of keys that nodes need and the task lacks."""
+    known = {*world.observations, *world.actions, *survival.OBSERVATIONS, *survival.ACTIONS, *verbs.ACTIONS}
+    world = world.for_task(task)
+    offered = {*world.observations, *world.actions}
+    problems: dict[str, Problem] = {}
+    for number, (leaf, arguments) in calls_of(spec, world).items():
+        node = spec.nodes[number]
+        if lacking := sorted(_names(leaf.needs, arguments, node) - offered):
+            keys = ", ".join(lacking)
+            hint = "" if lacking[0] in (*known, *verbs.OBSERVATIONS) else f"; {suggest(lacking[0], offered)}"
+            message = f"{leaf.name} needs {keys}, which the world {world.name!r} lacks in the task {task!r}"
+            problems.setdefault(keys, Problem(node.source, message + hint))
+    return list(problems.values())
 
 
 @cache

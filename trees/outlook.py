@@ -12,8 +12,8 @@ from math import inf
 from typing import Any, NamedTuple
 
 from agentd.base.located import Problem
-from agentd.trees.calls import Call, calls_of
 from agentd.trees.grammar import MODIFIERS
+from agentd.trees.plugins import Call, calls_of
 from agentd.trees.spec import NodeSpec, TreeSpec, children_of
 
 NEVER = inf

@@ -1,7 +1,7 @@
 """A node's parameters, read from its function's signature and checked against what a tree gives."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache, lru_cache
@@ -11,7 +11,7 @@ import msgspec
 
 from agentd.base.errors import InputError, suggest
 from agentd.base.located import LocatedError, Place, Problem, Value
-from agentd.base.typecheck import convert, takes_mapping
+from agentd.base.typecheck import ANY_NAMES, Vocabulary, convert, takes_mapping
 from agentd.skills.registry import FromFile, Leaf
 
 REQUIRED: Any = inspect.Parameter.empty
@@ -75,7 +75,11 @@ def _resembles(word: str, names: tuple[str, ...]) -> bool:
 
 
 def check_arguments(
-    given: Mapping[str, Value], parameters: Mapping[str, Parameter], node: str, place: Place
+    given: Mapping[str, Value],
+    parameters: Mapping[str, Parameter],
+    node: str,
+    place: Place,
+    words: Vocabulary = ANY_NAMES,
 ) -> dict[str, Any]:
     """The arguments as plain data. A null stands for the parameter's default."""
     arguments: dict[str, Any] = {}
@@ -86,7 +90,7 @@ def check_arguments(
                 raise value.key_error(f"{node} has no parameter {name!r}; {suggest(name, parameters)}")
             if value.data is not None:
                 label = f"{node}: {name}" if len(given) > 1 else node
-                arguments[name] = msgspec.to_builtins(convert(value, parameters[name].kind, label))
+                arguments[name] = msgspec.to_builtins(convert(value, parameters[name].kind, label, words))
         except LocatedError as error:
             problems += error.problems
     missing = [
@@ -97,18 +101,3 @@ def check_arguments(
     if problems:
         raise LocatedError(problems)
     return {name: arguments[name] for name in parameters if name in arguments}
-
-
-def typed_arguments(
-    plain: Mapping[str, Any], parameters: Mapping[str, Parameter], restore: Callable[[str, FromFile], Any]
-) -> dict[str, Any]:
-    """What the node's function is called with: checked arguments as their types, and the defaults."""
-    arguments = {}
-    for name, parameter in parameters.items():
-        if name not in plain:
-            arguments[name] = parameter.default
-        elif parameter.file:
-            arguments[name] = restore(plain[name], parameter.file)
-        else:
-            arguments[name] = msgspec.convert(plain[name], parameter.kind)
-    return arguments

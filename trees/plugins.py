@@ -1,4 +1,4 @@
-"""Finds the leaves: the built-in ones, installed plugins and plugin files."""
+"""Finds the leaves: the built-in ones, installed plugins and plugin files. Binds a tree's nodes to them."""
 
 import hashlib
 import linecache
@@ -12,13 +12,18 @@ from importlib.metadata import entry_points
 from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
+from typing import Any, NamedTuple
+
+import msgspec
 
 from agentd.base.errors import InputError
-from agentd.base.located import Place, error_at
-from agentd.skills.registry import LEAVES, Leaf
+from agentd.base.located import Place, Value, all_of, error_at
+from agentd.skills.registry import LEAVES, FromFile, Leaf, vocabulary_of
 from agentd.trees.grammar import RESERVED
-from agentd.trees.parameters import parameters_of
-from agentd.trees.watchdog import describe, is_signal
+from agentd.trees.parameters import check_arguments, parameters_of
+from agentd.trees.spec import NodeSpec, TreeSpec
+from agentd.trees.watchdog import blaming, describe, is_signal
+from agentd.worlds.protocol import Capabilities
 
 ENTRY_POINTS = "agentd.plugins"
 
@@ -51,7 +56,39 @@ def leaves() -> Mapping[str, Leaf]:
                 raise
             message = f"the installed plugin {entry.name} ({entry.value}) failed: {_words(error)}"
             raise InputError(message) from error
-    return LEAVES
+    return LEAVES.added
+
+
+class Call(NamedTuple):
+    leaf: Leaf
+    arguments: dict[str, Any]
+
+
+def calls_of(spec: TreeSpec, world: Capabilities | None = None) -> dict[int, Call]:
+    """What each leaf is called with, by node number. Given one task of a world, names are checked too."""
+    words = vocabulary_of(world) if world else None
+
+    @cache
+    def restore(name: str, file: FromFile) -> Any:
+        if name not in spec.files:
+            raise InputError(f"the tree names the file {name!r} but does not carry it")
+        with blaming(f"restoring {name}"):
+            return file.restore(spec.files[name])
+
+    def call(leaf: Leaf, node: NodeSpec) -> Call:
+        parameters, plain = parameters_of(leaf), node.params
+        if words:
+            given = {name: Value.of(value, node.source) for name, value in plain.items()}
+            plain = check_arguments(given, parameters, leaf.name, node.source, words)
+        arguments = {name: each.default for name, each in parameters.items()}
+        for name, value in plain.items():
+            kind, file = parameters[name].kind, parameters[name].file
+            arguments[name] = restore(value, file) if file else msgspec.convert(value, kind)
+        return Call(leaf, arguments)
+
+    nodes = {number: node for number, node in enumerate(spec.nodes) if node.type in leaves()}
+    calls = all_of(call, [(leaves()[node.type], node) for node in nodes.values()])
+    return dict(zip(nodes, calls, strict=True))
 
 
 def load_plugins(paths: Iterable[Path | str] = ()) -> None:
@@ -69,7 +106,7 @@ def read_plugin(path: Path | str) -> str:
 
 
 def load_plugin_source(file: str, source: str) -> None:
-    """Run a plugin's text, unless this process already has. New text replaces the same `file`'s nodes."""
+    """Run a plugin's text, unless this process already has. New text replaces that file's nodes."""
     leaves()
     name = f"{Path(file).stem}_{hashlib.sha256(source.encode()).hexdigest()[:8]}"
     if name in sys.modules:
@@ -92,13 +129,13 @@ def load_plugin_source(file: str, source: str) -> None:
 
 def _forget(module: str) -> None:
     sys.modules.pop(module, None)
-    for leaf in list(LEAVES.values()):
+    for leaf in list(LEAVES.added.values()):
         if leaf.function.__module__ == module:
-            del LEAVES[leaf.name]
+            del LEAVES.added[leaf.name]
 
 
 def _check_leaves(module: str) -> None:
-    for leaf in LEAVES.values():
+    for leaf in LEAVES.added.values():
         if leaf.function.__module__ == module:
             if leaf.name in RESERVED:
                 raise InputError(f"{leaf.name!r} is a word of the tree format; give the node another name")

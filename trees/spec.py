@@ -9,7 +9,6 @@ from agentd.base.located import Place
 from agentd.worlds.protocol import Task
 
 VERSION = 1
-TASKS = ("forest", "survival", "build", "homestead")
 MAX_NODES = 50_000
 MAX_DEPTH = 64
 
@@ -37,6 +36,10 @@ class TreeSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     """Depth first. A node's number is its index."""
     files: dict[str, Any] = {}
     """What was read from the files that the nodes name."""
+
+    @property
+    def file(self) -> str:
+        return self.nodes[0].source.file
 
     def to_data(self) -> dict[str, Any]:
         return cast(dict[str, Any], msgspec.to_builtins(self))

@@ -4,27 +4,27 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, cast
 
 from agentd.skills.agent import Agent
-from agentd.trees.calls import calls_of
 from agentd.trees.grammar import CONTROLS
-from agentd.trees.nodes import composites, leaves, modifiers
-from agentd.trees.nodes.base import INVALID, RUNNING, SUCCESS, Change, Node, Run
+from agentd.trees.nodes import controls, leaves
+from agentd.trees.nodes.base import INVALID, RUNNING, SUCCESS, Change, Node, TreeContext
 from agentd.trees.outline import outline
+from agentd.trees.plugins import calls_of
 from agentd.trees.spec import NodeSpec, TreeSpec, children_of
 from agentd.trees.watchdog import Watchdog
 from agentd.worlds.protocol import Action
 
 _CLASSES: dict[str, Callable[..., Node]] = {
-    "sequence": composites.Sequence,
-    "selector": composites.Selector,
-    "parallel": composites.Parallel,
-    "invert": modifiers.Invert,
-    "repeat": modifiers.Repeat,
-    "until": modifiers.Until,
-    "while": modifiers.While,
-    "timeout": modifiers.Timeout,
-    "retry": modifiers.Retry,
-    "if": modifiers.If,
-    "optional": modifiers.Optional,
+    "sequence": controls.Sequence,
+    "selector": controls.Selector,
+    "parallel": controls.Parallel,
+    "invert": controls.Invert,
+    "repeat": controls.Repeat,
+    "until": controls.Until,
+    "while": controls.While,
+    "timeout": controls.Timeout,
+    "retry": controls.Retry,
+    "if": controls.If,
+    "optional": controls.Optional,
 }
 
 
@@ -42,41 +42,41 @@ class Tick(NamedTuple):
 class Tree:
     def __init__(self, spec: TreeSpec, agent: Agent, watchdog: Watchdog | None = None) -> None:
         self.spec = spec
-        self._run = Run(agent, watchdog or Watchdog())
+        self._context = TreeContext(agent, watchdog or Watchdog())
         self._path: list[str] | None = None
-        calls, children = calls_of(spec), children_of(spec.nodes)
+        calls, children = calls_of(spec, agent.world), children_of(spec.nodes)
         built: dict[int, Node] = {}
         for number, node in reversed(list(enumerate(spec.nodes))):
             if call := calls.get(number):
                 built[number] = (leaves.Skill if call.leaf.kind == "skill" else leaves.Condition)(call)
             else:
                 built[number] = _control(node, [built[child] for child in children[number]])
-            built[number].join(self._run, number, node)
+            built[number].join(self._context, number, node)
         for row in outline(spec.nodes):
             built[row.core].title = row.name or built[row.core].title
         self.root = built[0]
 
     def tick(self) -> Tick:
         """Decide on the agent's current observation. A finished tree starts again."""
-        run, root = self._run, self.root
-        run.actor, run.changes, run.errors, run.interruption = None, [], [], ""
+        context, root = self._context, self.root
+        context.actor, context.changes, context.errors, context.interruption = None, [], [], ""
         for node in cast("Iterator[Node]", root.tick()):
-            run.cause = node
+            context.cause = node
             if node.status is not node.shown or node.feedback_message != node.shown_reason:
                 node.show(node.status, node.feedback_message)
-            if reason := run.interruption:
+            if reason := context.interruption:
                 self._halt(reason)
-                return Tick({}, "failure", reason, run.changes, run.errors)
-        if run.changes:
+                return Tick({}, "failure", reason, context.changes, context.errors)
+        if context.changes:
             self._path = None
         if root.status is RUNNING:
-            actor = cast("Node | None", run.actor)
+            actor = cast("Node | None", context.actor)
             # A skill that was halted after it chose, as by a timeout, does not get its action.
-            action = run.action if actor and actor.status is RUNNING else {}
-            return Tick(action, "running", "", run.changes, run.errors)
+            action = context.action if actor and actor.status is RUNNING else {}
+            return Tick(action, "running", "", context.changes, context.errors)
         if root.status is SUCCESS:
-            return Tick({}, "success", "the tree succeeded", run.changes, run.errors)
-        return Tick({}, "failure", root.feedback_message, run.changes, run.errors)
+            return Tick({}, "success", "the tree succeeded", context.changes, context.errors)
+        return Tick({}, "failure", root.feedback_message, context.changes, context.errors)
 
     def running(self) -> list[str]:
         """The names from the root down to the running leaf."""
@@ -91,22 +91,22 @@ class Tree:
 
     def close(self, reason: str = "the tree was stopped") -> list[Change]:
         """Halt whatever is running, so that skills clean up."""
-        self._run.changes, self._run.errors = [], []
+        self._context.changes, self._context.errors = [], []
         self._halt(reason)
-        return self._run.changes
+        return self._context.changes
 
     @property
     def actor(self) -> str:
         """What reasons call the skill that chose the last tick's action."""
-        return self._run.actor.title if self._run.actor else "the tree"
+        return self._context.actor.title if self._context.actor else "the tree"
 
     @property
     def errors(self) -> list[dict[str, Any]]:
         """Of the last `tick` or `close`."""
-        return self._run.errors
+        return self._context.errors
 
     def _halt(self, reason: str) -> None:
-        self._run.cause, self._path = reason, None
+        self._context.cause, self._path = reason, None
         # After a tick that was cut short, a node may be running under one that is not yet.
         for node in self.root.iterate():
             if node.status is RUNNING:

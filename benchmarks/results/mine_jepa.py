@@ -16,7 +16,7 @@ from agentd.runtime.events import Ticked
 from agentd.runtime.loop import play
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Steps
-from agentd.skills.survival.senses import model_of, see, survival_skill
+from agentd.skills.survival.looking import model_of, see, survival_skill
 from agentd.training.survival.losses import imagine
 from agentd.training.survival.torch_network import TorchNetwork
 from agentd.trees.loader import load_tree

@@ -94,7 +94,7 @@ class BuilderModel:
         }
 
     def values(self, observation: NDArray[np.uint8]) -> Floats:
-        """The Q-value of each action, from one row of `Arena.observations`."""
+        """The Q-value of each action, from one row of `SiteBatch.observations`."""
         inputs = observation.astype(np.float32)
         window = inputs[: self.senses.window_size]
         for patches, weight, bias in self._convolutions:

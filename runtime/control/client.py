@@ -13,12 +13,13 @@ import msgspec
 import zmq
 
 from agentd.base.errors import InputError, UnreachableError
-from agentd.base.sockets import Dialer, Endpoint
+from agentd.base.plain import to_msgpack
+from agentd.net.sockets import Dialer, Endpoint
 from agentd.runtime.control import messages
 from agentd.runtime.control.messages import DEFAULT_NAME, MAX_MESSAGE_BYTES, Command, Reply, Status
 
 if TYPE_CHECKING:
-    from agentd.base.keys import KeyFolder
+    from agentd.net.keys import KeyFolder
     from agentd.trees.spec import TreeSpec
 
 CONNECT_S = 3.0
@@ -180,14 +181,14 @@ class Client:
         return line
 
     def _key_folder(self) -> "KeyFolder":
-        from agentd.base.keys import KeyFolder  # Slow to import, and most clients need no keys.
+        from agentd.net.keys import KeyFolder  # Slow to import, and most clients need no keys.
 
         return KeyFolder.at(self._keys)
 
 
 def _encoded(command: Command) -> bytes:
     try:
-        body = messages.encode(command)
+        body = to_msgpack(command)
     except (OverflowError, ValueError) as error:
         raise InputError(f"the command cannot be sent: {error}") from error
     if len(body) > MAX_MESSAGE_BYTES:

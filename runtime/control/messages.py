@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
-from agentd.base.home import home
-from agentd.base.sockets import Endpoint
+from agentd.base.files import home
 from agentd.base.text import check_name
+from agentd.net.sockets import Endpoint
 from agentd.runtime.events import Result
 
 VERSION = 1
@@ -118,14 +118,6 @@ class Reply(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 def refusal(code: ErrorCode, message: str) -> Reply:
     return Reply(ok=False, error=Refusal(code, message))
-
-
-def _as_plain(value: Any) -> Any:
-    # Plugins may put anything on the blackboard or into a decision.
-    return value.tolist() if hasattr(value, "tolist") else repr(value)
-
-
-encode = msgspec.msgpack.Encoder(enc_hook=_as_plain).encode
 
 
 def run_file(name: str, role: str) -> Path:

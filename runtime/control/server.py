@@ -11,8 +11,9 @@ from typing import TypeAlias
 import msgspec
 import zmq
 
-from agentd.base.sockets import MEND_EVERY_S, Listener
-from agentd.runtime.control.messages import VERSION, AnyCommand, GetStatus, Reply, Status, encode, refusal
+from agentd.base.plain import to_msgpack
+from agentd.net.sockets import MEND_EVERY_S, Listener
+from agentd.runtime.control.messages import VERSION, AnyCommand, GetStatus, Reply, Status, refusal
 
 Respond: TypeAlias = Callable[[Reply], None]
 
@@ -99,6 +100,6 @@ class ControlServer:
 def _frames(route: list[bytes], seq: int | None, reply: Reply) -> list[bytes]:
     reply.seq = seq
     try:
-        return [*route, encode(reply)]
+        return [*route, to_msgpack(reply)]
     except (OverflowError, ValueError, RecursionError) as error:
         return _frames(route, seq, refusal("refused", f"the answer cannot be sent: {error!a}"))

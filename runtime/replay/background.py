@@ -5,12 +5,11 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
-from typing import Any
 
 import msgspec
 
+from agentd.base.plain import plain_data
 from agentd.runtime.events import EpisodeStarted, Event, Ticked
-from agentd.runtime.replay.records import builtin
 from agentd.worlds.protocol import State
 
 BEAT_S = 0.4
@@ -112,12 +111,5 @@ class BackgroundObserver(ABC):
 def _frozen(event: Event) -> Event:
     """Skills may go on changing the actions that they yielded."""
     if isinstance(event, Ticked) and event.action is not None:
-        return msgspec.structs.replace(event, action=_copy(event.action))
+        return msgspec.structs.replace(event, action=plain_data(event.action))
     return event
-
-
-def _copy(facts: dict[str, Any]) -> dict[str, Any]:
-    try:
-        return dict(msgspec.to_builtins(facts, enc_hook=builtin, str_keys=True))
-    except (TypeError, ValueError, RecursionError):
-        return {str(key): repr(value) for key, value in facts.items()}

@@ -1,6 +1,5 @@
 """One daemon's log folder: names, the marks on logs being written, and the disk budget."""
 
-import fcntl
 import os
 import re
 import time
@@ -10,12 +9,12 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
 
 import msgspec
 import structlog
 
 from agentd.base.errors import InputError
+from agentd.base.locks import Lock, Taken
 from agentd.runtime.replay.index import Entry, append_entry, entry_of, read_index, tidy_index
 from agentd.runtime.replay.reader import Log
 
@@ -67,7 +66,7 @@ class LogFolder:
         self._index_limit = max(MIN_INDEX_BYTES, int(INDEX_SHARE * budget_bytes))
         self._tidy_index_bytes = 0
         self._mark = _Mark()
-        self._mark_file: BinaryIO | None = None
+        self._mark_lock: Lock | None = None
         self._episode_logs: list[str] = []
         self._unindexed: deque[Entry] = deque(maxlen=100_000)
 
@@ -75,20 +74,19 @@ class LogFolder:
         """Mark a log as being written. The mark's lock dies with this process, and the mark does not."""
         self.path.mkdir(parents=True, exist_ok=True)
         self._mark = _Mark(_next_order(self.path.parent), self._episode_logs)
-        self._mark_file = log.with_suffix(".open").open("wb", buffering=0)
-        fcntl.flock(self._mark_file, fcntl.LOCK_EX)
-        self._mark_file.write(msgspec.json.encode(self._mark))
+        self._mark_lock = Lock(log.with_suffix(".open"), wait=True)
+        self._mark_lock.path.write_bytes(msgspec.json.encode(self._mark))
         self._episode_logs = [*self._episode_logs, log.name]
         if self._bytes is None:
             self._index_orphans()
             self._prune(log)
 
     def release(self, log: Path) -> None:
-        if self._mark_file:
-            with suppress(OSError), self._mark_file:
+        if self._mark_lock:
+            with suppress(OSError), self._mark_lock:
                 log.with_suffix(".open").unlink()
                 self._bytes = (self._bytes or 0) + log.stat().st_size
-        self._mark_file = None
+        self._mark_lock = None
 
     def index(self, entry: Entry) -> None:
         """Enter the episode whose logs were claimed since the last call."""
@@ -113,8 +111,7 @@ class LogFolder:
 
     def _index_orphans(self) -> None:
         for mark, entry in unfinished(self.path):
-            with suppress(BlockingIOError, FileNotFoundError), mark.open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            with suppress(Taken, FileNotFoundError), Lock(mark):
                 mark.unlink()
                 if entry:
                     self._append(entry)
@@ -152,9 +149,7 @@ class LogFolder:
 
 def _next_order(logs: Path) -> int:
     """The time in microseconds, unless that would be no later than the last one given out in this home."""
-    (path := logs / ".order").touch()
-    with path.open("r+b") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+    with Lock(logs / ".order", wait=True) as lock, lock.path.open("r+b") as file:
         last = file.read()
         order = max(time.time_ns() // 1000, int(last) + 1 if last.isdigit() else 0)
         file.seek(0)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import msgspec
 
-from agentd.base.files import write_durably
-from agentd.base.home import home
+from agentd.base.files import home, write_durably
+from agentd.base.plain import to_json
 from agentd.runtime.replay import records
 from agentd.runtime.replay.scene import Scene
 
@@ -111,7 +111,7 @@ def append_entry(folder: Path, entry: Entry) -> int:
         # A full disk may have left half a line.
         size = file.tell()
         torn = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
-        file.write(b"\n" * torn + records.encode(entry) + b"\n")
+        file.write(b"\n" * torn + to_json(entry) + b"\n")
         return file.tell()
 
 
@@ -137,7 +137,7 @@ def tidy_index(folder: Path, logs: Collection[str], limit_bytes: int) -> int:
     totals, lines = earlier_episodes(folder), []
     for entry in read_index(folder):
         entry.deleted = not any(name in logs for name in entry.files)
-        lines.append((entry.deleted, records.encode(entry) + b"\n"))
+        lines.append((entry.deleted, to_json(entry) + b"\n"))
     excess = sum(len(line) for deleted, line in lines if deleted) - limit_bytes
     kept = []
     for deleted, line in lines:
@@ -146,7 +146,7 @@ def tidy_index(folder: Path, logs: Collection[str], limit_bytes: int) -> int:
             totals.count(msgspec.json.decode(line, type=Entry))
         else:
             kept.append(line)
-    head = records.encode(_Folded(earlier_episodes=totals)) + b"\n" if totals.episodes else b""
+    head = to_json(_Folded(earlier_episodes=totals)) + b"\n" if totals.episodes else b""
     index = b"".join([head, *kept])
     write_durably(folder / INDEX, index)
     return len(index)

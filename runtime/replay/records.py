@@ -148,14 +148,6 @@ TOPICS: dict[RecordKind, str] = {
 }
 
 
-def builtin(value: Any) -> Any:
-    """The JSON form of whatever else a skill or a world hands over."""
-    return value.tolist() if hasattr(value, "tolist") else repr(value)
-
-
-encode = msgspec.json.Encoder(enc_hook=builtin).encode
-
-
 def with_topic(topic: str, message: bytes) -> bytes:
     """A message as it stands outside a log, in JSON Lines and in the viewer."""
     return b'{"topic":"%b",%b' % (topic.encode(), message[1:])

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from agentd.base.text import plain
+from agentd.base.text import printable
 from agentd.runtime.replay import records
 from agentd.runtime.replay.reader import Log
 from agentd.runtime.replay.scene import Scene
@@ -129,7 +129,7 @@ def _moment(scene: Scene, site: SiteFollower) -> Moment:
 
 def as_text(made: Report, rows: list[Row]) -> Iterator[str]:
     """Lines that are safe to print, whatever the log's names and reasons hold."""
-    return map(plain, _lines(made, rows))
+    return map(printable, _lines(made, rows))
 
 
 def _lines(made: Report, rows: list[Row]) -> Iterator[str]:

@@ -14,7 +14,7 @@ from agentd.runtime.replay import records
 from agentd.runtime.replay.reader import Log
 from agentd.worlds.blueprints.blueprint import MAX_CELLS, Blueprint
 from agentd.worlds.building.picture import draw_site
-from agentd.worlds.building.site import Site
+from agentd.worlds.building.site import ObservedSite
 
 _TASKS_WITHOUT_A_SITE = ("forest", "survival")
 
@@ -23,7 +23,7 @@ class SiteFollower:
     def __init__(self) -> None:
         self.changed = False
         """Since the last picture."""
-        self._site = Site()
+        self._site = ObservedSite()
         self._wanted: Blueprint | None = None
         self._tick = 0
         """When the site was last seen."""
@@ -79,7 +79,7 @@ class SiteFollower:
                 self._tick = record.tick
 
 
-def grid_of(site: Site, tick: int) -> records.Grid:
+def grid_of(site: ObservedSite, tick: int) -> records.Grid:
     cells = zlib.compress(site.grid.astype("<u2").tobytes(), 1)
     return records.Grid(tick=tick, shape=site.grid.shape, palette=list(site.palette.names), cells=cells)
 

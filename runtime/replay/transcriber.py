@@ -19,7 +19,7 @@ from agentd.runtime.replay.records import FRAME_EVERY, SNAPSHOT_EVERY, TICK_NS, 
 from agentd.runtime.replay.scene import Scene
 from agentd.runtime.replay.sites import grid_of
 from agentd.trees.spec import TreeSpec
-from agentd.worlds.building.site import Site
+from agentd.worlds.building.site import ObservedSite
 from agentd.worlds.protocol import Action, State
 
 _BLUEPRINT_KEYS = {"version", "size", "palette", "cells"}
@@ -31,7 +31,7 @@ class Transcriber:
     def __init__(self, start: EpisodeStarted) -> None:
         state = start.state
         self.scene = Scene()
-        self.site = Site()
+        self.site = ObservedSite()
         self.wanted: records.Wanted | None = None
         self.episode = records.Episode(
             tick=state.tick,

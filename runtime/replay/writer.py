@@ -7,7 +7,8 @@ from pathlib import Path
 
 from mcap.writer import Writer
 
-from agentd.runtime.replay.records import TICK_NS, TOPICS, Record, RecordKind, encode
+from agentd.base.plain import to_json
+from agentd.runtime.replay.records import TICK_NS, TOPICS, Record, RecordKind
 from agentd.runtime.replay.schemas import schema_name, schema_of
 
 # Small chunks keep each pause of the writing thread short, and a seek cheap.
@@ -31,7 +32,7 @@ class LogWriter:
     def write(self, record: Record) -> None:
         self._unflushed = True
         self._writer.add_message(
-            self._channels[type(record)], record.tick * TICK_NS, encode(record), time.time_ns()
+            self._channels[type(record)], record.tick * TICK_NS, to_json(record), time.time_ns()
         )
 
     def flush(self) -> None:
@@ -53,4 +54,4 @@ class LogWriter:
 
 @cache
 def _schema_text(kind: RecordKind) -> bytes:
-    return encode(schema_of(kind))
+    return to_json(schema_of(kind))

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from agentd.base.plain import to_json
 from agentd.runtime.replay import records
-from agentd.runtime.replay.records import TOPICS, encode, with_topic
+from agentd.runtime.replay.records import TOPICS, with_topic
 from agentd.runtime.replay.sites import cells_of
 from agentd.trees.outline import outline
 from agentd.worlds.blueprints.blueprint import Blueprint
@@ -49,4 +50,4 @@ def _colours(blocks: Iterable[str]) -> bytes:
 
 
 def _line(topic: str, shown: object) -> bytes:
-    return with_topic(topic, encode(shown)) + b"\n"
+    return with_topic(topic, to_json(shown)) + b"\n"

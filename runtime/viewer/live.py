@@ -16,10 +16,10 @@ import structlog
 from msgspec.structs import replace
 
 from agentd.base.errors import InputError
+from agentd.base.plain import to_json
 from agentd.runtime.control.messages import Status
 from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event, Result, TreeLoaded
 from agentd.runtime.replay.background import BackgroundObserver
-from agentd.runtime.replay.records import encode
 from agentd.runtime.replay.transcriber import Transcriber
 from agentd.runtime.viewer.feed import lines_of
 from agentd.runtime.viewer.page import page
@@ -136,7 +136,7 @@ class LiveViewer(BackgroundObserver):
         status = self._status()
         daemon = {"gone": self._closing, "status": status and replace(status, result=None)}
         head, lines = self._history.after(position)
-        return b"".join([encode(daemon | head), b"\n", *lines])
+        return b"".join([to_json(daemon | head), b"\n", *lines])
 
 
 def _outcome(result: Result) -> dict[str, Any]:

@@ -9,11 +9,11 @@ from agentd.skills.building.footing import Footing
 from agentd.skills.building.project import Project
 from agentd.skills.building.works import Works
 from agentd.skills.registry import Failed, Steps
-from agentd.worlds.building.arena import Arena, Rewards
+from agentd.worlds.building.arena import Rewards, SiteBatch
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.kernels.learning import ATTACK_PITCH
 from agentd.worlds.building.kernels.rules import NOWHERE, Cell
-from agentd.worlds.building.verbs import VERBS, can_scaffold
+from agentd.worlds.building.verbs import VERBS
 from agentd.worlds.protocol import Action
 
 MAX_GUARDED_BLOCKS = 4000
@@ -44,12 +44,12 @@ class _Run:
         if guard and np.count_nonzero(footing.cells) <= MAX_GUARDED_BLOCKS:
             self._stacker = footing.stacker
             self._goal = footing.goal * footing.stacker.cells
-        elif guard and not can_scaffold(self._agent.world):
+        elif guard and not self._agent.world.can_scaffold:
             raise Failed(
                 "the build is too large to check every move, and this world has no way out of a trap"
             )
         senses, self._depth = self._model.senses, self._agent.world.place_depth
-        self._arena = Arena(1, self._site.grid.shape, senses, Rewards(distance=0), self._depth)
+        self._arena = SiteBatch(1, self._site.grid.shape, senses, Rewards(distance=0), self._depth)
         self._arena.load(0, self._goal, self._site.pose, self._site.grid)
         places = [f"place_{number + 1}" for number in range(senses.block_types)]
         self._labels = [*VERBS[: rules.PLACE], *(places if len(places) > 1 else ["place"]), "break"]

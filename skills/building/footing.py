@@ -9,7 +9,6 @@ from agentd.base.errors import InputError
 from agentd.skills.building.project import Project, lowest_first
 from agentd.skills.building.stacker import Stacker, first_overhang, grounded
 from agentd.worlds.building.kernels.rules import Grid
-from agentd.worlds.building.verbs import can_scaffold
 
 
 class Footing:
@@ -21,7 +20,7 @@ class Footing:
         grid, goal = project.site.grid, project.affordable(reclaim=False)
         self.cells = grounded((goal != 0) & ((grid == 0) | (grid == goal)))
         top = first_overhang((goal != 0) & ~self.cells & (project.wanted != 0))
-        if top is not None and can_scaffold(self._world):
+        if top is not None and self._world.can_scaffold:
             laid = (grid != 0) & (project.wanted == grid)
             # Levelling may have left a block aloft before any wall was begun.
             scaffolding_began = laid[:, top:].any() and grid[:, 0][self.cells[:, 0]].all()

@@ -11,8 +11,8 @@ from agentd.skills.building.plots import go_back
 from agentd.skills.building.siting import best_site, plot_name, scouting_box, unfinished_rival
 from agentd.skills.registry import Count, Failed, Item, Steps, condition
 from agentd.skills.survival.craft import craft, crafting_skill, enough
+from agentd.skills.survival.looking import MODELS, MOVING, survival_skill
 from agentd.skills.survival.route import Route
-from agentd.skills.survival.senses import MODELS, MOVING, survival_skill
 from agentd.worlds.blueprints import Blueprint
 from agentd.worlds.building.claims import FINISHED_PLOTS, claims_in, held_claim
 from agentd.worlds.building.verbs import MAX_PLOT_SIDE

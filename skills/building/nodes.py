@@ -13,9 +13,8 @@ from agentd.skills.building.siting import is_plot_for
 from agentd.skills.registry import Count, Failed, FromFile, Steps, condition, skill
 from agentd.worlds.blueprints import Blueprint, load_blueprint
 from agentd.worlds.blueprints.blueprint import AIR, block_state
-from agentd.worlds.blueprints.fit import MALMO, fit
+from agentd.worlds.blueprints.fit import fit
 from agentd.worlds.building.claims import held_claim
-from agentd.worlds.building.verbs import can_scaffold
 from agentd.worlds.protocol import Capabilities, Positive, Task
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ def _prepare(
     world: Capabilities, task: Task, blueprint: Blueprint | None, scaffold: str, clear: bool, **layout: Any
 ) -> Task:
     scaffolding = fit(block_state(scaffold), world)
-    if can_scaffold(world) and (scaffolding.place in (None, AIR) or scaffolding.falls):
+    if world.can_scaffold and (scaffolding.place in (None, AIR) or scaffolding.falls):
         raise InputError(f"{scaffold} cannot be scaffolding here: {scaffolding.why or 'it would not stand'}")
     if blueprint is None:
         return task
@@ -42,20 +41,20 @@ def _prepare(
         log.warning("the blueprint has no such block", name=name, hint=suggest(name, blueprint.materials))
     for caveat in placement.caveats():
         log.warning("blocks that will not be exact", **caveat)
-    if task.name != "build":
+    if not world.gives_site:
         return task
     needed = placement.site_size(world)
     size = task.size or needed
     if any(side < least for side, least in zip(size, needed, strict=True)):
         raise InputError(f"the build needs a site of size {list(needed)}, and task.size is {list(size)}")
-    if not can_scaffold(world) and not task.options.get("blocks"):
+    if not world.can_scaffold and not task.options.get("blocks"):
         from agentd.skills.building.footing import check_stackable
 
         wanted = np.zeros(size, np.bool_)
         wanted[placement.box] = placement.placeable
         check_stackable(wanted, world.place_depth, placement.origin)
     names = sorted({each.place for each in [*placement.fits[1:], scaffolding] if each.place})
-    options = task.options | ({"materials": names} if world.name == MALMO else {})
+    options = task.options | ({"materials": names} if world.blocks == "malmo" else {})
     return msgspec.structs.replace(task, size=size, options=options)
 
 

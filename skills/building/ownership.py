@@ -9,9 +9,8 @@ from agentd.skills.building.kernels.scaffolding import LANE, lanes_of
 from agentd.skills.building.placement import Placement
 from agentd.skills.building.stacker import Cells, Stacker, first_overhang, grounded
 from agentd.worlds.blueprints.blueprint import material
-from agentd.worlds.building.claims import FURNITURE, HOMESTEAD, MADE, held_claim
+from agentd.worlds.building.claims import FURNITURE, MADE, held_claim
 from agentd.worlds.building.kernels.rules import Cell, Grid, inside
-from agentd.worlds.building.verbs import can_scaffold
 
 _NOTE = "scaffolding"
 
@@ -66,7 +65,7 @@ class Ownership:
         self.may_clear = False
         self._site, self._world, self._wanted = agent.site, agent.world, wanted
         self._box, self._own_plot = placement.box, own_plot
-        self._in_terrain = agent.task.name == HOMESTEAD
+        self._in_terrain = not agent.world.gives_site
         self._skipped, self._needed = np.zeros((2, *wanted.shape), np.bool_)
         self._skipped[self._box] = (placement.cells != 0) & ~placement.placeable
         self._needed[self._box] = ~self._skipped[self._box]
@@ -85,7 +84,7 @@ class Ownership:
 
     def _fill_ledger(self, loans: set[str]) -> None:
         grid, depth = self._site.grid, self._world.place_depth
-        own = self._strays() & self._of(loans) & ~self._skipped & ~self._terrain() & can_scaffold(self._world)
+        own = self._strays() & self._of(loans) & ~self._skipped & ~self._terrain() & self._world.can_scaffold
         if own.any() and not self._own_plot:
             own = _scaffolding_among(own, grid, self._wanted, self._columns(1, 1), depth)
         for x, y, z in np.argwhere(own).tolist():

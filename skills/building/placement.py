@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from agentd.base.errors import InputError
 from agentd.worlds.blueprints.blueprint import Blueprint, block_state, checked_size, material, properties
 from agentd.worlds.blueprints.fit import Fit, fit
-from agentd.worlds.building.verbs import can_scaffold
 from agentd.worlds.protocol import Capabilities
 
 Size: TypeAlias = tuple[int, int, int]
@@ -46,7 +45,7 @@ class Placement:
     def site_size(self, world: Capabilities) -> Size:
         """With scaffolding, the builder needs a free row beyond the blocks on the two far sides."""
         x, y, z = (part.stop for part in self.box)
-        if can_scaffold(world):
+        if world.can_scaffold:
             x, z = x + int(self.cells[-1].any()), z + int(self.cells[:, :, -1].any())
         return checked_size((x, y, z))
 

@@ -9,7 +9,6 @@ from agentd.skills.building.sweep import Sweep
 from agentd.skills.building.works import Works
 from agentd.skills.registry import Failed, Steps
 from agentd.worlds.building.kernels.rules import PLACE
-from agentd.worlds.building.verbs import can_scaffold
 from agentd.worlds.protocol import Action
 
 _MOST_STINTS = 100
@@ -21,7 +20,7 @@ def build(works: Works, stint: int | None) -> Steps:
     project.start_work("planner")
     if (yield from _stack(works, stint)):
         return
-    if not project.done and can_scaffold(project.agent.world):
+    if not project.done and project.agent.world.can_scaffold:
         works.forget_footing()
         yield from Sweep(project).run()
     if not project.done:
@@ -63,7 +62,7 @@ def _why_unfinished(project: Project) -> str:
     grid, names = project.site.grid, project.site.palette.names
     cell = tuple(lowest_first((grid != project.target) & ((grid != 0) | (project.wanted != 0)))[0].tolist())
     job = f"remove the {names[grid[cell]]}" if grid[cell] else f"place the {names[project.target[cell]]}"
-    if not can_scaffold(project.agent.world):
+    if not project.agent.world.can_scaffold:
         return f"this world's four verbs cannot {job} at {cell}"
     if project.stock() is not None:
         return f"short of scaffolding: it takes more spare blocks to {job} at {cell}"

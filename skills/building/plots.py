@@ -7,8 +7,8 @@ from agentd.skills.building.nodes import NEEDS
 from agentd.skills.building.siting import HEADROOM
 from agentd.skills.registry import Failed, Steps, condition, skill
 from agentd.skills.survival.digging import Attempt, tunnel_step
+from agentd.skills.survival.looking import MODELS, MOVING, see, wrapped
 from agentd.skills.survival.route import STUCK, Route
-from agentd.skills.survival.senses import MODELS, MOVING, see, wrapped
 from agentd.worlds.building.claims import build_at_risk, claims_in, covers, held_claim
 from agentd.worlds.building.verbs import MAX_PLOT_SIDE, VERBS
 from agentd.worlds.protocol import Action

@@ -17,7 +17,7 @@ from agentd.worlds.blueprints.fit import fit
 from agentd.worlds.building.claims import FINISHED_PLOTS, held_claim
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.kernels.rules import NOWHERE, Cell, Grid
-from agentd.worlds.building.verbs import VERBS, can_scaffold
+from agentd.worlds.building.verbs import VERBS
 from agentd.worlds.protocol import Action
 
 Attempt: TypeAlias = Generator[Action, None, bool]
@@ -191,7 +191,7 @@ class Project:
         if stock is None:
             return {}
         held = Counter(stock)
-        if reclaim and can_scaffold(self.agent.world):
+        if reclaim and self.agent.world.can_scaffold:
             held += self._count(grid[grid != self.target])
         cells = lowest_first((grid != self.wanted) & (self.wanted != 0) & ~self.theirs)
         items = np.array([material(each.place or "") for each in self._fits])[self._entries[tuple(cells.T)]]

@@ -10,7 +10,7 @@ import numpy as np
 from agentd.skills.building.placement import Size
 from agentd.worlds.blueprints import Blueprint
 from agentd.worlds.building.claims import MADE, Claim
-from agentd.worlds.building.site import Site
+from agentd.worlds.building.site import ObservedSite
 
 DEPTH, HEADROOM = 4, 14
 """How far below the feet a site's ground may lie, and how far above the blueprint it may be cleared."""
@@ -47,7 +47,7 @@ def scouting_box(needed: Size) -> dict[str, list[int]]:
 
 
 def best_site(
-    scouted: Site, needed: Size, most_digging: int, taken: Iterable[Claim]
+    scouted: ObservedSite, needed: Size, most_digging: int, taken: Iterable[Claim]
 ) -> dict[str, list[int]] | None:
     """The box with the fewest blocks to clear, of those on solid, dry ground with open air above.
 

@@ -8,8 +8,8 @@ from agentd.skills.agent import Agent
 from agentd.skills.registry import Failed, Steps
 from agentd.skills.survival.chop_plan import Planner, choose_move
 from agentd.skills.survival.digging import LONGEST_BREAK, hold, strike
+from agentd.skills.survival.looking import MOVING, model_of, see, survival_skill
 from agentd.skills.survival.route import Route
-from agentd.skills.survival.senses import MOVING, model_of, see, survival_skill
 
 MOST_MOVES = 40
 OUT_OF_SIGHT = 17.0

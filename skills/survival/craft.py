@@ -1,16 +1,16 @@
 """Crafting, smelting and equipping. What each command does comes from the learned inventory model."""
 
 from collections.abc import Mapping
-from typing import Literal, TypeAlias, cast
+from typing import TypeAlias
 
 from agentd.models.survival.inventory import COMMANDS, PARTS, state_of
 from agentd.models.survival.readouts import STATIONS
 from agentd.skills.agent import Agent
-from agentd.skills.registry import Count, Failed, Item, Steps, condition, skill
+from agentd.skills.registry import Count, Failed, Item, Steps, Tool, condition, skill
 from agentd.skills.survival.craft_fuel import Stoker
 from agentd.skills.survival.craft_plan import CraftPlanner, State, Target, planner_for, target_of
 from agentd.skills.survival.digging import Attempt, clear, hold, look, nearest_axis
-from agentd.skills.survival.senses import MODELS, MOVING, model_of, see, survival_skill
+from agentd.skills.survival.looking import MODELS, MOVING, model_of, see, survival_skill
 from agentd.worlds.survival import ITEMS, KEYS
 
 INVENTORY_WAIT = 7
@@ -25,9 +25,6 @@ _VERBS = frozenset(verb for verb, _ in COMMANDS)
 ROOM = (1.35, 3.4)
 """The ranges between which a block placed at the crosshair is clear of the body, and in reach."""
 
-Tool: TypeAlias = Literal[
-    "wooden_axe", "wooden_pickaxe", "stone_axe", "stone_pickaxe", "iron_axe", "iron_pickaxe"
-]
 Pose: TypeAlias = tuple[float, float | None]
 """A yaw and a pitch."""
 
@@ -121,7 +118,7 @@ class _Crafting:
                 if surprises >= MOST_SURPRISES:
                     raise Failed(f"{verb} {item} did not do what the inventory model expected")
         if tool := self._stoker.tool_to_take_back:
-            yield from equip(agent, cast(Tool, tool))
+            yield from equip(agent, Tool(tool))
 
     @property
     def _planner(self) -> CraftPlanner:

@@ -8,7 +8,7 @@ import numpy as np
 
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Steps
-from agentd.skills.survival.senses import change, facing, see
+from agentd.skills.survival.looking import change, facing, see
 from agentd.worlds.protocol import Action
 
 Attempt: TypeAlias = Generator[Action, None, bool]

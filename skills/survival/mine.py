@@ -22,13 +22,15 @@ from agentd.skills.survival.digging import (
     strike,
     tunnel_step,
 )
-from agentd.skills.survival.senses import MOVING, STALE_AFTER, rays, see, survival_skill, view_condition
+from agentd.skills.survival.looking import MOVING, STALE_AFTER, rays, see, survival_skill, view_condition
 from agentd.worlds.protocol import Positive
+from agentd.worlds.survival import EYE_HEIGHT
 
 Findable: TypeAlias = Literal["iron_ore", "coal", "crafting_table"]
 
 AHEAD = BEARINGS.index(0)
-REACH, EYE = 4.2, 1.62
+NEAR_ENOUGH = 3.2
+"""In blocks of depth: well within reach, so that a glimpse can be struck."""
 LEAST_SEEN = 2.0
 """In map pixels, within a 3 x 3 patch."""
 LOOKS_AROUND = ((0, 90), (0, 15), (90, 15), (180, 15), (270, 15), (0, -60), (180, -60))
@@ -166,7 +168,7 @@ def _patch(percept: Percept, block: Findable) -> tuple[int, int] | None:
     mask = percept.mask(block)
     if mask.max() < 0.5:
         return None
-    mask = np.where(percept.depth < REACH - 1, mask, 0)
+    mask = np.where(percept.depth < NEAR_ENOUGH, mask, 0)
     rows = mask[:-2] + mask[1:-1] + mask[2:]
     patches = rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]
     row, across = divmod(int(patches.argmax()), len(patches))
@@ -201,7 +203,7 @@ def _dig_towards(agent: Agent, spot: Spot) -> Steps:
     distance = spot.distance + 0.4
     level, height = (
         distance * math.cos(math.radians(spot.pitch)),
-        EYE - distance * math.sin(math.radians(spot.pitch)),
+        EYE_HEIGHT - distance * math.sin(math.radians(spot.pitch)),
     )
     axis = nearest_axis(spot.yaw)
     ahead, aside = (level * wave(math.radians(spot.yaw - axis)) for wave in (math.cos, math.sin))

@@ -11,7 +11,7 @@ from agentd.models.survival.readouts import BEARINGS
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Steps
 from agentd.skills.survival.digging import Attempt, hold, look
-from agentd.skills.survival.senses import change, facing, see, wrapped
+from agentd.skills.survival.looking import change, facing, see, wrapped
 
 TRAVEL_PITCH = 8.0
 STRIDE = 4

@@ -6,8 +6,8 @@ from agentd.models.survival.readouts import BEARINGS, MAP_SIZE
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Failed, Steps, condition
 from agentd.skills.survival.digging import Attempt, hold, look, nearest_axis, stair_step, tunnel_step
+from agentd.skills.survival.looking import TRUNK_NEAR, facing, rays, see, survival_skill
 from agentd.skills.survival.route import STUCK, TRAVEL_PITCH, Route
-from agentd.skills.survival.senses import TRUNK_NEAR, facing, rays, see, survival_skill
 
 SURVEY_EVERY, SURVEY_IN_CAVES_EVERY = 70, 16
 SURVEY_VIEWS = 4

@@ -9,9 +9,9 @@ from agentd.runtime.events import Ticked
 from agentd.runtime.loop import play
 from agentd.trees.loader import load_tree
 from agentd.worlds.building.claims import covers
-from agentd.worlds.homestead import HomesteadWorld
 from agentd.worlds.protocol import Task
 from agentd.worlds.sim.blocks import ID
+from agentd.worlds.sim.homestead import HomesteadWorld
 from agentd.worlds.sim.survival_world import SurvivalWorld
 from support.building import Shift, tree
 

@@ -1,6 +1,6 @@
 from contextlib import closing
 
-from agentd.trees.lookup import SHIPPED
+from agentd.trees.document import SHIPPED
 from agentd.worlds.blueprints import load_blueprint
 from agentd.worlds.building.world import BuildingWorld
 from support.building import blocks_of, build, standing

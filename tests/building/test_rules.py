@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentd.worlds.blueprints import Blueprint
-from agentd.worlds.building.arena import Arena, Rewards, Senses
+from agentd.worlds.building.arena import Rewards, Senses, SiteBatch
 from agentd.worlds.building.generators import floor_plan, scattered
 from agentd.worlds.building.picture import LEGEND, draw_site
-from agentd.worlds.building.site import Site
+from agentd.worlds.building.site import ObservedSite
 from agentd.worlds.building.verbs import BASIC_VERBS
 from agentd.worlds.building.world import BuildingWorld
 from agentd.worlds.protocol import Task, WorldError
@@ -37,7 +37,7 @@ def do(world, verb, **keys):
 
 
 def arena_for(wanted, pose=(0, 0, 0, 0), built=None, **senses):
-    arena = Arena(1, wanted.shape, Senses(**senses), Rewards())
+    arena = SiteBatch(1, wanted.shape, Senses(**senses), Rewards())
     arena.load(0, wanted, pose, built)
     arena.observe()
     return arena
@@ -49,7 +49,7 @@ def test_world_batch_and_an_independent_world_agree_on_the_basic_verbs(seed, dep
     world, plain = BuildingWorld(depth), PlainWorld(depth)
     world.reset(0, Task("build", size=size))
     plain.answer({"op": "reset", "episode": "a", "seed": 0, "task": {"size": size}})
-    arena = Arena(1, size, Senses(), Rewards(), depth)
+    arena = SiteBatch(1, size, Senses(), Rewards(), depth)
     for action in random.choice(4, 300, p=[0.35, 0.1, 0.15, 0.4]):
         x, _, z, facing = plain.pose
         if action == FORWARD and [z == 2, x == 0, z == 0, x == 2][facing]:
@@ -169,7 +169,7 @@ def test_rewards_follow_the_table():
     wanted[0, 0, 1] = wanted[1, 0, 0] = 1
 
     def rewards(*actions, **pay):
-        arena = Arena(1, wanted.shape, Senses(), Rewards(**{"distance": 0} | pay))
+        arena = SiteBatch(1, wanted.shape, Senses(), Rewards(**{"distance": 0} | pay))
         arena.load(0, wanted)
         return [arena.step(np.array([action])) or round(float(arena.rewards[0]), 4) for action in actions]
 
@@ -189,7 +189,7 @@ def test_the_gymnasium_environment_passes_the_checker():
 def test_the_picture_tells_placed_wrong_and_agent_apart():
     wanted = np.zeros((3, 9, 8), int)
     wanted[2, 0, 3] = wanted[2, 0, 6] = 1
-    blueprint, site = Blueprint.from_cells(wanted, ["air", "stone"]), Site()
+    blueprint, site = Blueprint.from_cells(wanted, ["air", "stone"]), ObservedSite()
 
     def colours(*cells):
         site.update(site_with(*cells).observe().obs)

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentd.runtime.events import Ticked
-from agentd.trees.lookup import SHIPPED
+from agentd.trees.document import SHIPPED
 from agentd.worlds.blueprints import load_blueprint
 from agentd.worlds.building.world import BuildingWorld
 from support.building import NAMES, blocks_of, build, saved, standing

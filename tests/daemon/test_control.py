@@ -12,7 +12,7 @@ import pytest
 import zmq
 
 from agentd.base.errors import InputError, UnreachableError
-from agentd.base.keys import KeyFolder
+from agentd.net.keys import KeyFolder
 from agentd.runtime.control.messages import MAX_MESSAGE_BYTES
 from agentd.trees.loader import load_tree
 from support.commands import AGENTD, agentd, agentd_json

@@ -7,7 +7,7 @@ import msgpack
 import pytest
 import zmq
 
-from agentd.trees.lookup import SHIPPED
+from agentd.trees.document import SHIPPED
 from agentd.worlds.protocol import Task, WorldError
 from agentd.worlds.wire.client import RemoteWorld
 from support.commands import AGENTD, agentd, agentd_json

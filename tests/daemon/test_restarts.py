@@ -8,8 +8,8 @@ import pytest
 
 from agentd.base.errors import InputError
 from agentd.runtime.control.client import Client
+from agentd.trees.document import SHIPPED
 from agentd.trees.loader import load_tree
-from agentd.trees.lookup import SHIPPED
 from agentd.worlds.blueprints import load_blueprint
 from agentd.worlds.protocol import Task
 from agentd.worlds.sim.world import Simulator

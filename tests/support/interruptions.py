@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 from agentd.models.provider import Models
 from agentd.runtime.loop import play
+from agentd.trees.document import SHIPPED
 from agentd.trees.loader import load_tree
-from agentd.trees.lookup import SHIPPED
-from agentd.worlds.building.site import Site
+from agentd.worlds.building.site import ObservedSite
 from agentd.worlds.sim.world import Simulator
 from support.building import blocks_of
 from support.processes import Processes, status_when
@@ -56,7 +56,7 @@ class Watched(Simulator):
 
     def reset(self, seed, task):
         self.resets += 1
-        self._site, self._removed = Site(), set()
+        self._site, self._removed = ObservedSite(), set()
         return self._watch(super().reset(seed, task))
 
     def step(self, action):

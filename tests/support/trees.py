@@ -8,15 +8,16 @@ from agentd.runtime.replay.recorder import Recorder
 from agentd.skills.agent import Agent
 from agentd.trees.loader import load_tree
 from agentd.trees.tree import Tree
+from agentd.worlds.sim.tasks import HELLO
 from support.tiny_world import TinyWorld
 
 PLUGIN = Path(__file__).with_name("tree_plugin.py")
 
 
-def spec_of(folder, text, params=None):
+def spec_of(folder, text, params=None, world=HELLO):
     path = folder / "tree.yaml"
     path.write_text(text)
-    return load_tree(path, params)
+    return load_tree(path, params, world, is_guess=True)
 
 
 class Driver:

@@ -83,7 +83,7 @@ def test_a_newly_shipped_tree_is_played_and_the_version_in_use_plays_it_only_onc
     shipped.mkdir()
     (shipped / "new.yaml").write_text("task: build\ntree: reach")
     (shipped / "part.yaml").write_text("params: {sleep: required}\ntree: {reach: $sleep}")
-    for module in ("agentd.trees.lookup", "agentd.training.gate_matches"):
+    for module in ("agentd.trees.document", "agentd.training.gate_matches"):
         monkeypatch.setattr(f"{module}.SHIPPED", shipped)
     levels, play = [], episodes.play
 

@@ -8,9 +8,10 @@ import pytest
 
 from agentd.base.errors import InputError
 from agentd.base.yamlfile import parse_yaml, read_yaml
-from agentd.trees.lookup import SHIPPED
+from agentd.trees.catalog import tree_schema
+from agentd.trees.document import SHIPPED
 from agentd.trees.plugins import leaves, load_plugin_source
-from agentd.trees.schema import tree_schema
+from agentd.worlds.sim.tasks import HELLO
 from support.commands import agentd, agentd_json
 from support.trees import PLUGIN
 
@@ -37,7 +38,7 @@ def test_check_gives_each_error_with_its_place(tmp_path):
 
 def test_checking_a_shipped_tree_imports_nothing_heavy():
     code = (
-        "import sys; from agentd.cli.check import check; check('craft_pickaxe.yaml');"
+        "import sys; from agentd.cli.trees import check; check('craft_pickaxe.yaml');"
         "assert not {'torch', 'numba'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
@@ -85,8 +86,8 @@ def test_an_edited_plugin_replaces_its_nodes_in_a_worker_that_lives_on(drive):
 
 @pytest.fixture(scope="module")
 def schema():
-    jsonschema.Draft7Validator.check_schema(tree_schema())
-    return jsonschema.Draft7Validator(tree_schema())
+    jsonschema.Draft7Validator.check_schema(tree_schema(HELLO))
+    return jsonschema.Draft7Validator(tree_schema(HELLO))
 
 
 def test_the_schema_accepts_every_shipped_tree(schema):

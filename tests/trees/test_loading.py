@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from agentd.base.errors import InputError
 from agentd.base.located import LocatedError
-from agentd.trees import lookup
+from agentd.trees import document
 from agentd.trees.checks import models_needed, spec_from_data, task_for
 from agentd.trees.grammar import RESERVED
 from agentd.trees.loader import load_tree
@@ -138,7 +138,7 @@ def test_a_file_on_disk_comes_before_a_shipped_one(load, tmp_path, monkeypatch):
     shipped = tmp_path / "shipped"
     shipped.mkdir()
     (shipped / "wood.yaml").write_text("tree: {wait: 1}")
-    monkeypatch.setattr(lookup, "SHIPPED", shipped)
+    monkeypatch.setattr(document, "SHIPPED", shipped)
     monkeypatch.chdir(tmp_path)
     assert rows(load("tree: {subtree: wood.yaml}")) == ["wood: wait 1"]
     with pytest.raises(InputError, match=r"did you mean 'wood\.yaml'"):
@@ -188,7 +188,7 @@ def test_a_named_file_travels_inside_the_tree(load, tmp_path):
 @pytest.mark.parametrize(
     ("text", "lacks", "words"),
     [
-        ("task: build\ntree: wait", {}, "needs the task 'build'"),
+        ("task: build\ntree: wait", {}, "has no task 'build'"),
         ("tree: {act: {build: left}}", {}, r"tree\.yaml:1:8: act needs build"),
         ("task: forest\ntree: {act: {craft: stick}}", {"forest": ["craft"]}, "act needs craft"),
     ],

@@ -7,8 +7,8 @@ from structlog.testing import capture_logs
 
 from agentd.models.provider import Models
 from agentd.runtime.loop import play
+from agentd.trees.document import SHIPPED
 from agentd.trees.loader import load_tree
-from agentd.trees.lookup import SHIPPED
 from agentd.trees.outlook import outlook
 from support.commands import agentd
 from support.tiny_world import TinyWorld

@@ -14,10 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentd.base.errors import InputError
+from agentd.base.plain import plain_data
 from agentd.models.provider import Models
 from agentd.runtime.events import Noted, Ticked
 from agentd.runtime.loop import Episode, play
-from agentd.runtime.plain import plain_data
 from agentd.trees import watchdog
 from agentd.trees.plugins import load_plugins
 from agentd.worlds.protocol import Task, WorldError

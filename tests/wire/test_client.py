@@ -11,7 +11,7 @@ import pytest
 import zmq
 
 from agentd.base.errors import InputError, UnreachableError
-from agentd.base.keys import KeyFolder
+from agentd.net.keys import KeyFolder
 from agentd.worlds.protocol import Task, WorldError
 from agentd.worlds.wire import server
 from agentd.worlds.wire.client import RemoteWorld

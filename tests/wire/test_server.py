@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentd.base.errors import InputError
-from agentd.base.sockets import Endpoint
+from agentd.net.sockets import Endpoint
 from agentd.worlds.protocol import Task, WorldError
 from agentd.worlds.wire import server
 from agentd.worlds.wire.episodes import Episodes

@@ -12,7 +12,7 @@ from agentd.skills.building.kernels import stacking
 from agentd.skills.building.stacker import by_layer
 from agentd.training.builder.held_out import is_held_out
 from agentd.training.builder.settings import Lesson, Settings
-from agentd.worlds.building.arena import Arena
+from agentd.worlds.building.arena import SiteBatch
 from agentd.worlds.building.generators import floor_plan, scattered
 from agentd.worlds.building.kernels.learning import RUNNING
 from agentd.worlds.building.kernels.rules import Grid
@@ -37,7 +37,7 @@ class Group:
         settings: Settings,
         random: np.random.Generator,
     ) -> None:
-        self.arena = Arena(count, size, settings.senses, settings.rewards, settings.place_depth)
+        self.arena = SiteBatch(count, size, settings.senses, settings.rewards, settings.place_depth)
         self._size, self._lesson, self._random = size, lesson, random
         self._per_block = settings.rewards.correct
         self._turns = np.zeros((count, *size), np.int32)
@@ -122,7 +122,7 @@ class Course:
         return not self.passed and self.lesson.successes is not None and self.episodes >= self.lesson.cap
 
     def gather(self, name: str) -> NDArray[Any]:
-        """One of `Arena`'s arrays, for all sites."""
+        """One of `SiteBatch`'s arrays, for all sites."""
         return np.concatenate([getattr(arena, name) for arena in self.arenas])
 
     def demonstrations(self) -> NDArray[np.int64]:

@@ -10,9 +10,9 @@ from agentd.training.survival.examples import NO_MOVE, Examples
 from agentd.training.survival.kernels.teacher import MOVE_TABLE, NO_LOG, make_move
 from agentd.training.survival.studio import Studio
 from agentd.worlds.sim.blocks import AIR, DIRT, FIRST_LEAVES, FIRST_LOG, ID, SOLID, TORCH, WATER
-from agentd.worlds.sim.body import EYE
 from agentd.worlds.sim.grid import COLUMNS, SEA_LEVEL, SIDE, Cell, column
-from agentd.worlds.sim.hands import REACH, aim
+from agentd.worlds.sim.hands import aim
+from agentd.worlds.survival import EYE_HEIGHT, REACH
 
 SIDES = ((0, 1), (-1, 0), (0, -1), (1, 0))
 """The step ahead at yaw 0, 90, 180 and 270."""
@@ -172,7 +172,9 @@ class Scenes:
             pitch = random.choice([0, 15, 40, 40, 60, 90, 90, -55]) + random.normal(0, 8)
             if ores and shot % 3 == 0:
                 a, b, c = np.subtract(ores[random.integers(len(ores))], cell) + random.normal(0, 0.2, 3)
-                yaw, pitch = np.degrees([math.atan2(-a, c), math.atan2(EYE - 0.5 - b, math.hypot(a, c))])
+                yaw, pitch = np.degrees(
+                    [math.atan2(-a, c), math.atan2(EYE_HEIGHT - 0.5 - b, math.hypot(a, c))]
+                )
             if studio.stand(cell, yaw, pitch):
                 if shot == 7:
                     self._furnish(cell)

@@ -15,7 +15,7 @@ from agentd.skills.agent import Agent
 from agentd.skills.registry import Steps, condition
 from agentd.skills.survival.craft import crafting_skill, send
 from agentd.skills.survival.digging import look
-from agentd.skills.survival.senses import model_of, see
+from agentd.skills.survival.looking import model_of, see
 from agentd.training.survival.inventory_fit import COUNTS, Trial
 from agentd.training.survival.studio import TRAINING_SEEDS
 from agentd.trees.loader import load_tree

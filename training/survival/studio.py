@@ -6,12 +6,13 @@ from agentd.training.survival.examples import NO_MOVE, Examples
 from agentd.training.survival.kernels.labels import label_maps, label_scene
 from agentd.training.survival.kernels.teacher import MOVE_TABLE, moves_to_log
 from agentd.worlds.sim.blocks import WATER
-from agentd.worlds.sim.body import EYE, collides, new_body
-from agentd.worlds.sim.camera import FIELD_OF_VIEW, Camera
+from agentd.worlds.sim.body import collides, new_body
+from agentd.worlds.sim.camera import Camera
 from agentd.worlds.sim.drops import Drops
 from agentd.worlds.sim.grid import Cell
 from agentd.worlds.sim.look import named_look, random_look
 from agentd.worlds.sim.terrain import Terrain
+from agentd.worlds.survival import EYE_HEIGHT, FIELD_OF_VIEW
 
 TRAINING_SEEDS = 800_000
 LOOKS = 48
@@ -58,7 +59,7 @@ class Studio:
         terrain, camera, body = self.terrain, self.camera, self.body
         x, z = int(body["x"] // 1), int(body["z"] // 1)
         body["swimming"] = terrain[x, int(body["y"] + 0.05), z] == WATER
-        body["submerged"] = terrain[x, int(body["y"] + EYE), z] == WATER
+        body["submerged"] = terrain[x, int(body["y"] + EYE_HEIGHT), z] == WATER
         row = examples.add(led_by)
         row["frame"] = camera.draw(terrain, self.bodies, self.drops.rows)
         row["level"] = -30 < body["pitch"] < 55

@@ -9,7 +9,7 @@ import structlog
 
 from agentd.base.errors import InputError
 from agentd.training.config import JobConfig, load_config
-from agentd.training.job import Gate, job_kind
+from agentd.training.job import JOB_KINDS, Gate
 
 log = structlog.get_logger()
 
@@ -49,7 +49,7 @@ def load_field(folder: Path, options: Mapping[str, Any], assignments: Mapping[st
 
 
 def _judged_by(config: JobConfig) -> tuple[str, Gate]:
-    kind = job_kind(config.job)
+    kind = JOB_KINDS[config.job]
     return kind.model, config.gate or kind.gate
 
 

@@ -10,7 +10,7 @@ from typing import TypeAlias
 from agentd.base.errors import AgentdError
 from agentd.base.files import write_durably
 from agentd.training.folders import RECEIPTS
-from agentd.training.job import job_kind
+from agentd.training.job import JOB_KINDS
 from agentd.training.run import JOB_FOLDER, Run
 from agentd.training.workers import load_carried
 
@@ -31,7 +31,7 @@ def train_round(folder: Path, round_: Round) -> str | None:
         load_carried(round_.plugins)
         run = Run(folder)
         threads = run.state.config.threads or 1
-        if job_kind(run.state.config.job).lessons:
+        if JOB_KINDS[run.state.config.job].lessons:
             run.train(threads, lambda state: state.lesson >= round_.number)
         else:
             run.train(threads, lambda state: state.spent >= round_.number / round_.shares)

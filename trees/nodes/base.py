@@ -21,7 +21,7 @@ Change: TypeAlias = tuple[int, str, str]
 
 
 @dataclass(slots=True)
-class Run:
+class TreeContext:
     """What the nodes of one tree share."""
 
     agent: Agent
@@ -42,7 +42,7 @@ class Run:
 class Node(Behaviour):
     """The reason for a failure is its `feedback_message`."""
 
-    run: Run
+    context: TreeContext
     number: int
     title: str
     """What reasons call it: the author's name, or else its type."""
@@ -51,17 +51,17 @@ class Node(Behaviour):
     refused = False
     """It failed only because a condition did not hold."""
 
-    def join(self, run: Run, number: int, spec: NodeSpec) -> None:
-        self.run, self.number, self.name, self.title = run, number, spec.name, spec.type
+    def join(self, context: TreeContext, number: int, spec: NodeSpec) -> None:
+        self.context, self.number, self.name, self.title = context, number, spec.name, spec.type
 
     def show(self, status: Status, reason: str) -> None:
         self.shown, self.shown_reason = status, reason
-        self.run.changes.append((self.number, WORDS[status], reason))
+        self.context.changes.append((self.number, WORDS[status], reason))
 
     def terminate(self, new_status: Status) -> None:
         # py_trees also invalidates finished nodes whenever their parent restarts, which is not news.
         if new_status is INVALID and self.shown is RUNNING:
-            cause = self.run.cause
+            cause = self.context.cause
             self.show(INVALID, cause if isinstance(cause, str) else f"preempted by {cause.name}")
 
     def fail(self, reason: str, *, refused: bool = False) -> Status:
@@ -73,7 +73,7 @@ class Node(Behaviour):
 
     def running_below(self) -> "Node":
         """The deepest running node under this one, or itself. Under a parallel, the one that acts."""
-        found = actor = self.run.actor
+        found = actor = self.context.actor
         while found and found is not self:
             found = found.parent if isinstance(found.parent, Node) else None
         if found and actor and actor.status is RUNNING:

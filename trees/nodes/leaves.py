@@ -12,8 +12,8 @@ from py_trees.common import Status
 from py_trees.composites import Parallel, Selector
 
 from agentd.skills.registry import Failed, Steps
-from agentd.trees.calls import Call
 from agentd.trees.nodes.base import INVALID, RUNNING, SUCCESS, Node
+from agentd.trees.plugins import Call
 from agentd.trees.watchdog import Interrupted, describe, is_signal
 
 
@@ -30,7 +30,7 @@ class _Leaf(Node):
 
     def _decide(self) -> Status:
         try:
-            return self.run.watchdog.run(self.name, self.update)
+            return self.context.watchdog.run(self.name, self.update)
         except Failed as failure:
             reason = f"{self.title}: {str(failure) or 'failed'}"
             return self.fail(reason, refused=isinstance(self, Condition))
@@ -41,12 +41,12 @@ class _Leaf(Node):
         if is_signal(error):
             raise error
         if isinstance(error, Interrupted):
-            reason = self.run.interruption = f"{self.title}: {error}"
+            reason = self.context.interruption = f"{self.title}: {error}"
         else:
             reason = f"{self.title}: raised {describe(error)}"
         if reason != self.shown_reason:
             trace = "".join(traceback.format_exception(error))
-            self.run.errors.append(
+            self.context.errors.append(
                 {"node": self.number, "name": self.name, "error": reason, "traceback": trace}
             )
         return reason
@@ -54,7 +54,7 @@ class _Leaf(Node):
 
 class Condition(_Leaf):
     def update(self) -> Status:
-        answer = self._function(self.run.agent)
+        answer = self._function(self.context.agent)
         if isinstance(answer, Generator):
             raise TypeError("a condition must return its answer, not yield")
         return SUCCESS if answer else self.fail(f"{self.name}: false", refused=True)
@@ -74,30 +74,30 @@ class Skill(_Leaf):
         """The tick on which it last started, if it ended on that tick too."""
 
     def tick(self) -> Iterator[Behaviour]:
-        run, starts = self.run, self._steps is None
+        context, starts = self.context, self._steps is None
         self.feedback_message = ""
         if starts and self.status is RUNNING:
             self.show(INVALID, "it made way for a skill that then took no time")
         # One that ended at once on the last tick is being polled, as a condition is, and probably will again.
-        if starts and run.open_skills and run.agent.tick - self._ended_at_once > 1:
+        if starts and context.open_skills and context.agent.tick - self._ended_at_once > 1:
             self._clear_the_way(takes_time=self._is_generator)
-        self.status = self.fail(run.interruption) if run.interruption else self._decide()
+        self.status = self.fail(context.interruption) if context.interruption else self._decide()
         if self.status is not RUNNING:
             self.close()
-            self._ended_at_once = run.agent.tick if starts else -math.inf
+            self._ended_at_once = context.agent.tick if starts else -math.inf
         elif starts:
             self._clear_the_way(takes_time=True)
         yield self
 
     def update(self) -> Status:
         if self._steps is None:
-            steps = self._function(self.run.agent)
+            steps = self._function(self.context.agent)
             if steps is None:
                 return SUCCESS
             if not isinstance(steps, Generator):
                 raise TypeError("a skill must yield its actions, not return them")
             self._steps = steps
-            self.run.open_skills.append(self)
+            self.context.open_skills.append(self)
         try:
             action = next(self._steps)
         except StopIteration:
@@ -105,7 +105,7 @@ class Skill(_Leaf):
         if self._acts:
             if not isinstance(action, dict):
                 raise TypeError(f"a skill must yield a dict of action keys, not {type(action).__name__}")
-            self.run.action, self.run.actor = action, self
+            self.context.action, self.context.actor = action, self
         return RUNNING
 
     def terminate(self, new_status: Status) -> None:
@@ -115,14 +115,14 @@ class Skill(_Leaf):
     def close(self) -> None:
         if steps := self._steps:
             self._steps = None
-            self.run.open_skills.remove(self)
+            self.context.open_skills.remove(self)
             try:
-                self.run.watchdog.run(self.name, steps.close)
+                self.context.watchdog.run(self.name, steps.close)
             except BaseException as error:
                 self._record(error)
 
     def _clear_the_way(self, takes_time: bool) -> None:
-        for other in [each for each in self.run.open_skills if each.number > self.number]:
+        for other in [each for each in self.context.open_skills if each.number > self.number]:
             fork: Node = other
             while fork.number > self.number:
                 fork = cast(Node, fork.parent)

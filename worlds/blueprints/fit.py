@@ -7,8 +7,6 @@ from agentd.worlds.blueprints.blueprint import AIR, material, properties
 from agentd.worlds.blueprints.legacy import COLOURS, OLD_BLOCKS, WOODS, OldBlock, old_colour
 from agentd.worlds.protocol import Capabilities
 
-MALMO = "malmo"
-
 _LAST_NUMBER = 234  # The rest came with 1.12.
 _CUBES = {
     *("stone", "grass", "dirt", "cobblestone", "planks", "bedrock", "sand", "gravel", "log", "log2"),
@@ -69,7 +67,7 @@ class OldItem(NamedTuple):
 
 
 def fit(state: str, world: Capabilities) -> Fit:
-    return fit_to_malmo(state) if world.name == MALMO and state != AIR else Fit(state, state)
+    return fit_to_malmo(state) if world.blocks == "malmo" and state != AIR else Fit(state, state)
 
 
 def fit_to_malmo(state: str) -> Fit:

@@ -9,10 +9,10 @@ from typing import NoReturn
 
 import msgspec
 import structlog
-from filelock import FileLock
 from platformdirs import user_cache_path, user_data_path
 
 from agentd.base.errors import AgentdError, InputError
+from agentd.base.locks import Lock
 from agentd.worlds.bridges.settings import Settings
 
 # gym 0.19's package metadata is refused by later versions of these.
@@ -66,7 +66,7 @@ def create(python: str | None = None, *, game: bool = False, source: Path | None
     stamp = home / _STAMP
     recipe = _Recipe(minerl=str(source.absolute()) if source else MINERL, game=game)
     home.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(user_cache_path("agentd", ensure_exists=True) / "bridge.lock"):
+    with Lock(user_cache_path("agentd") / "bridge.lock", wait=True):
         if home.is_dir() and any(home.iterdir()) and not stamp.exists():
             raise InputError(f"{home} holds something else; set AGENTD_BRIDGE_ENV to a new folder")
         if (home / "bin" / "python").exists() and _satisfies(stamp.read_bytes(), recipe):

@@ -7,7 +7,7 @@ import msgspec
 
 from agentd.base.errors import AgentdError, InputError
 from agentd.base.logs import configure_logs
-from agentd.base.text import plain
+from agentd.base.text import printable
 from agentd.worlds.bridges.clients import check_minerl, installed_version
 from agentd.worlds.bridges.settings import Settings
 from agentd.worlds.protocol import World
@@ -24,7 +24,7 @@ def main(encoded_settings: str) -> int:
         keys = Path(settings.keys) if settings.keys else None
         serve(world, settings.bind, keys, why_slow=f"waiting for {settings.game}")
     except AgentdError as error:
-        print(f"agentd: {plain(error)}", file=sys.stderr)
+        print(f"agentd: {printable(error)}", file=sys.stderr)
         return error.exit_status
     return 0
 

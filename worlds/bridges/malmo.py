@@ -14,16 +14,17 @@ import numpy as np
 import structlog
 
 from agentd.worlds.blueprints.blueprint import AIR
-from agentd.worlds.blueprints.fit import MALMO, OldItem, fit_to_malmo, old_item, shown_name
+from agentd.worlds.blueprints.fit import OldItem, fit_to_malmo, old_item, shown_name
 from agentd.worlds.bridges.bridge import Bridge
 from agentd.worlds.bridges.malmo_player import Player
 from agentd.worlds.bridges.mission import GROUND, mission_xml
 from agentd.worlds.bridges.settings import GAME_PORT, Settings
 from agentd.worlds.building.kernels import rules
-from agentd.worlds.building.plot import Plot
-from agentd.worlds.building.verbs import DEFAULT_BLOCK, DEFAULT_SIZE, EYE_HEIGHT
+from agentd.worlds.building.plot import SiteState
+from agentd.worlds.building.verbs import DEFAULT_BLOCK, DEFAULT_SIZE
 from agentd.worlds.building.world import BuildingWorld
 from agentd.worlds.protocol import Action, Capabilities, State, Task, WorldError
+from agentd.worlds.survival import EYE_HEIGHT, SLOTS
 
 # Any deeper, and the player's own floor hides the face or it is out of reach.
 PLACE_DEPTH = 2
@@ -32,7 +33,6 @@ MAX_IGNORED = 3
 # The game's server writes the whole grid as JSON twice a tick, and requests pile up if it falls behind.
 MAX_CELLS = 2**16
 MAX_HEIGHT = 256 - GROUND - 2
-INVENTORY_SLOTS = 36
 SPARE_MATERIALS = (
     "dirt",
     "cobblestone",
@@ -73,7 +73,8 @@ class MalmoWorld(Bridge):
     def hello(self) -> Capabilities:
         return msgspec.structs.replace(
             self._model.hello(),
-            name=MALMO,
+            name="malmo",
+            blocks="malmo",
             reset_timeout_s=self.longest_reset_s,
             step_timeout_s=self.settings.step_timeout_s + 5,
         )
@@ -192,13 +193,13 @@ def _kit(task: Task) -> list[OldItem]:
         raise WorldError("bad_request", f"`options.materials` must list block names: {error}") from error
     stocked = [name for name in task.inventory or () if fit_to_malmo(name).place]
     needed = dict.fromkeys(map(_placeable, (DEFAULT_BLOCK, *(named or stocked))))
-    if len(needed) > INVENTORY_SLOTS:
+    if len(needed) > SLOTS:
         raise WorldError(
             "unsupported",
-            f"{len(needed)} materials, stone among them, do not fit into {INVENTORY_SLOTS} inventory slots; "
+            f"{len(needed)} materials, stone among them, do not fit into {SLOTS} inventory slots; "
             "use `substitute` or `skip`",
         )
-    return list(needed | dict.fromkeys(map(_placeable, SPARE_MATERIALS)))[:INVENTORY_SLOTS]
+    return list(needed | dict.fromkeys(map(_placeable, SPARE_MATERIALS)))[:SLOTS]
 
 
 def _placeable(name: str) -> OldItem:
@@ -218,7 +219,7 @@ def _pitch_onto(drop: int) -> int:
     return round(math.degrees(math.atan2(EYE_HEIGHT + drop, 1.3)))
 
 
-def _is_obstructed(verb: object, plot: Plot) -> bool:
+def _is_obstructed(verb: object, plot: SiteState) -> bool:
     """Collabuilder's two verbs take no notice of overhangs, and a real player has to."""
     x, y, z, _ = plot.pose
     if verb == "forward":

@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from agentd.base.errors import InputError, suggest
-from agentd.base.home import home
+from agentd.base.files import home
 from agentd.worlds.bridges.bridge import Bridge
 from agentd.worlds.bridges.clients import ABOUT_MINERL_1, is_built
 from agentd.worlds.bridges.minerl_spaces import full_action, observation, starting_stacks

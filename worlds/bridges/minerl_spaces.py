@@ -7,10 +7,7 @@ import numpy as np
 
 from agentd.base.errors import suggest
 from agentd.worlds.protocol import Action, Observation, WorldError
-from agentd.worlds.survival import ACTIONS, ITEMS, TOOLS
-
-SLOTS = 36
-STACK = 64
+from agentd.worlds.survival import ACTIONS, ITEMS, SLOTS, STACK, TOOLS
 
 
 def full_action(action: Action, spec: Any) -> dict[str, Any]:

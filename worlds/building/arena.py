@@ -65,7 +65,7 @@ def stack_heights(present: NDArray[np.bool_]) -> NDArray[np.int16]:
     return np.asarray(np.logical_and.accumulate(present, axis=1).sum(axis=1), np.int16)
 
 
-class Arena:
+class SiteBatch:
     """`step` fills `rewards` and `outcomes`, and `observe` fills `observations` and `allowed`, in place."""
 
     def __init__(

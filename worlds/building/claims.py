@@ -4,10 +4,9 @@ import math
 from itertools import product
 from typing import TypedDict
 
-from agentd.worlds.building.verbs import REACH
 from agentd.worlds.protocol import Observation
+from agentd.worlds.survival import REACH
 
-HOMESTEAD = "homestead"
 FINISHED_PLOTS = "finished_plots"
 """The key of their names in the agent's notes."""
 FURNITURE = ("crafting_table", "furnace", "torch")

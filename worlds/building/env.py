@@ -10,11 +10,11 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from agentd.worlds.blueprints import Blueprint, load_blueprint
-from agentd.worlds.building.arena import Arena, Rewards, Senses
+from agentd.worlds.building.arena import Rewards, Senses, SiteBatch
 from agentd.worlds.building.generators import floor_plan
 from agentd.worlds.building.kernels.learning import FINISHED, MAP_CHANNELS, MAP_SIDE, RUNNING
 from agentd.worlds.building.picture import draw_site
-from agentd.worlds.building.site import Site
+from agentd.worlds.building.site import ObservedSite
 from agentd.worlds.building.verbs import DEFAULT_SIZE
 
 Observation = dict[str, Any]
@@ -44,7 +44,7 @@ class BuildEnv(gymnasium.Env[Observation, Any]):
         self._size, self._layers, self._max_steps = size, layers, max_steps
         self._senses = msgspec.convert(senses or {}, Senses)
         shape = size if self._fixed is None else self._fixed.shape
-        self._arena = Arena(1, shape, self._senses, msgspec.convert(rewards or {}, Rewards), place_depth)
+        self._arena = SiteBatch(1, shape, self._senses, msgspec.convert(rewards or {}, Rewards), place_depth)
         self._steps = 0
         self._shapes: dict[str, tuple[int, ...]] = {"window": self._senses.window_shape}
         if self._senses.coarse_map:
@@ -78,7 +78,7 @@ class BuildEnv(gymnasium.Env[Observation, Any]):
         return observation, float(self._arena.rewards[0]), outcome != RUNNING, truncated, info
 
     def render(self) -> NDArray[np.uint8]:
-        sites, site = self._arena.sites, Site()
+        sites, site = self._arena.sites, ObservedSite()
         names = ["air", *(f"type_{number}" for number in range(self._senses.block_types))]
         site.update({"grid": sites.grids[0], "palette": names, "pose": sites.poses[0]})
         return draw_site(Blueprint(sites.wanted[0], tuple(names)), site)

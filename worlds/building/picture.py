@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from agentd.worlds.blueprints.blueprint import Blueprint, material
-from agentd.worlds.building.site import Site
+from agentd.worlds.building.site import ObservedSite
 
 Colour = tuple[int, int, int]
 
@@ -55,7 +55,9 @@ _WORDS: dict[str, Colour] = {
 }
 
 
-def draw_site(wanted: Blueprint | None, site: Site | None = None, width: int = 480) -> NDArray[np.uint8]:
+def draw_site(
+    wanted: Blueprint | None, site: ObservedSite | None = None, width: int = 480
+) -> NDArray[np.uint8]:
     """An RGB picture seen from above the origin's corner. Its height depends only on the grid's size.
 
     A blueprint or a site alone is drawn in the colours of its materials. Together they show which blocks
@@ -86,7 +88,7 @@ def block_colour(name: str) -> Colour:
     return int(red), int(green), int(blue)
 
 
-def _with_agent(cells: NDArray[np.integer], site: Site, mark: int) -> NDArray[np.integer]:
+def _with_agent(cells: NDArray[np.integer], site: ObservedSite, mark: int) -> NDArray[np.integer]:
     x, y, z, _ = site.pose
     cells = np.pad(cells, ((0, 0), (0, 2), (0, 0)))
     if 0 <= x < cells.shape[0] and 0 <= z < cells.shape[2]:

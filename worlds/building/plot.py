@@ -23,7 +23,7 @@ class _Order(msgspec.Struct):
     pitch: Annotated[float, msgspec.Meta(ge=-90, le=90)] | None = None
 
 
-class Plot:
+class SiteState:
     """`stock` counts items, which are block names without states. Without one, materials are unlimited."""
 
     def __init__(

@@ -24,7 +24,7 @@ class Palette:
         return np.ascontiguousarray(np.array([self.number(name) for name in names], np.uint16)[grid])
 
 
-class Site:
+class ObservedSite:
     """A block keeps its number in `palette` for the whole episode, however the world numbers it."""
 
     def __init__(self) -> None:

@@ -1,7 +1,5 @@
 """The names in building tasks. The rules are in `kernels/rules.py`."""
 
-from agentd.worlds.protocol import Capabilities
-
 BASIC_VERBS = ("forward", "left", "right", "place")
 """Every building world has these."""
 STEP_VERBS = ("step", "step_right", "step_back", "step_left")
@@ -14,16 +12,12 @@ VERBS = (*BASIC_VERBS, *FURTHER_VERBS)
 
 OBSERVATIONS = ("grid", "palette", "pose", "changes", "inventory")
 ACTIONS = ("build", "block", "pitch")
+CLAIM_ACTIONS = ("corner", "size", "name")
+"""The arguments of `scout` and `claim`, by which a site is found in terrain."""
 
 AHEAD = ((0, 1), (-1, 0), (0, -1), (1, 0))
 """The x and z of one cell ahead, for each facing."""
-EYE_HEIGHT = 1.62
-REACH = 4.5
 MAX_PLOT_SIDE = 24
 """Of a site claimed in the survival world."""
 DEFAULT_BLOCK = "stone"
 DEFAULT_SIZE = (16, 8, 16)
-
-
-def can_scaffold(world: Capabilities) -> bool:
-    return set(SCAFFOLDING_VERBS) <= set(world.build_verbs)

@@ -10,7 +10,7 @@ from agentd.worlds.blueprints.blueprint import Blueprint, checked_size
 from agentd.worlds.building import verbs
 from agentd.worlds.building.generators import floor_plan
 from agentd.worlds.building.kernels import rules
-from agentd.worlds.building.plot import BlockName, Plot
+from agentd.worlds.building.plot import BlockName, SiteState
 from agentd.worlds.building.site import Palette
 from agentd.worlds.protocol import VERSION, Action, Capabilities, Positive, State, Task, WorldError
 
@@ -34,7 +34,7 @@ class BuildingWorld:
     def __init__(self, place_depth: int = 4, further_verbs: tuple[str, ...] = verbs.FURTHER_VERBS) -> None:
         self._place_depth = place_depth
         self._further_verbs = further_verbs
-        self._plot: Plot | None = None
+        self._plot: SiteState | None = None
         self._seed = 0
         self._task = Task("build")
         self._tick = 0
@@ -62,7 +62,7 @@ class BuildingWorld:
             raise WorldError("bad_request", f"the build task is wrong: {error}") from error
         stock = None if task.inventory is None else dict(task.inventory)
         known = (*verbs.BASIC_VERBS, *self._further_verbs)
-        plot = Plot(np.zeros(size, np.uint16), Palette(), (0, 0, 0, 0), stock, known, self._place_depth)
+        plot = SiteState(np.zeros(size, np.uint16), Palette(), (0, 0, 0, 0), stock, known, self._place_depth)
         for block in options.blocks:
             plot.set_block(*block)
         plot.changes.clear()
@@ -93,7 +93,7 @@ class BuildingWorld:
         self._plot = None
 
     @property
-    def plot(self) -> Plot:
+    def plot(self) -> SiteState:
         if self._plot is None:
             raise WorldError("lost", "there is no episode yet")
         return self._plot

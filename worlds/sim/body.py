@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from agentd.base.jit import inline, kernel
 from agentd.worlds.sim.blocks import LAVA, SOLID, WATER
 from agentd.worlds.sim.grid import Cell, Grid, block_at
-from agentd.worlds.survival import KEYS
+from agentd.worlds.survival import EYE_HEIGHT, KEYS
 
 KEY_BITS = {key: 1 << number for number, key in enumerate(KEYS)}
 FORWARD, BACK, LEFT, RIGHT, JUMP, SNEAK, SPRINT, ATTACK = KEY_BITS.values()
 
 HALF_WIDTH, TALL = 0.3, 1.8
-EYE, SNEAKING_EYE = 1.62, 1.54
+SNEAKING_EYE = 1.54
 GROUND_PUSH, GROUND_GRIP = 0.098, 0.546
 AIR_PUSH, AIR_GRIP = 0.0196, 0.91
 WATER_PUSH, WATER_GRIP = 0.02, 0.8
@@ -40,7 +40,7 @@ def new_body(cell: Cell, speed: float = 1.0) -> Bodies:
     bodies = np.zeros(1, BODY)
     body = bodies[0]
     body["x"], body["y"], body["z"] = cell[0] + 0.5, cell[1], cell[2] + 0.5
-    body["eye"], body["speed"], body["widening"], body["on_ground"] = EYE, speed, 1.0, True
+    body["eye"], body["speed"], body["widening"], body["on_ground"] = EYE_HEIGHT, speed, 1.0, True
     body["vy"], body["health"], body["breath"] = -GRAVITY * AIR_DRAG, HEALTH, BREATH
     return bodies
 
@@ -65,7 +65,7 @@ def move(body: Body, grid: Grid, keys: int) -> None:
     sneaking = keys & SNEAK > 0
     sprinting = keys & SPRINT > 0 and ahead > 0 and not sneaking
     sin, cos = math.sin(math.radians(body.yaw)), math.cos(math.radians(body.yaw))
-    body.eye = SNEAKING_EYE if sneaking else EYE
+    body.eye = SNEAKING_EYE if sneaking else EYE_HEIGHT
     body.widening += ((1.15 if sprinting else 1.0) - body.widening) / 2
 
     if body.swimming:

@@ -15,9 +15,8 @@ from agentd.worlds.sim.rays import PIXELS, Floats, View, trace, view_of
 from agentd.worlds.sim.shading import BLOCK_TEXELS, FACE_TEXELS, WALL, Bytes, Lighting, Words, shade
 from agentd.worlds.sim.sight_maps import LAYER, Map
 from agentd.worlds.sim.terrain import Terrain
-from agentd.worlds.survival import FRAME_SIZE
+from agentd.worlds.survival import FIELD_OF_VIEW, FRAME_SIZE
 
-FIELD_OF_VIEW = 130.0
 SPRITE = len(BLOCKS)
 """What `Camera.seen` holds where a pixel shows a dropped item or a torch."""
 NO_DROPS = np.empty((0, BLOCK + 2))

@@ -8,12 +8,10 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from agentd.worlds.actions import check_keys, keys_of
-from agentd.worlds.protocol import Action, Observation, State, Task
+from agentd.worlds.protocol import Action, Observation, State, Task, check_keys
 from agentd.worlds.sim.controls import CHOICES
-from agentd.worlds.sim.inventory import SLOTS, STACK
 from agentd.worlds.sim.survival_world import TIME_LIMIT, SurvivalWorld
-from agentd.worlds.survival import FRAME_SIZE, ITEMS, KEYS, TOOLS
+from agentd.worlds.survival import FRAME_SIZE, ITEMS, KEYS, SLOTS, STACK, TOOLS
 
 HELD = tuple(sorted(("air", "none", "other", *TOOLS)))
 TRAINING_SEEDS = 1_000_000
@@ -50,7 +48,7 @@ class SurvivalEnv(gymnasium.Env[Observation, Action]):
         )
         self._task = Task(task, max_ticks, inventory, options=options)
         self._world = SurvivalWorld(end_at_goal=True)
-        self._keys = keys_of(self._world.hello())
+        self._keys = frozenset(self._world.hello().actions)
         self._inventory: dict[str, int] = {}
         self._counts = np.zeros(len(ITEMS), np.int64)
 

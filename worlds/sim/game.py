@@ -13,10 +13,11 @@ from agentd.worlds.sim.body import ATTACK, HALF_WIDTH, TALL, Bodies, move, new_b
 from agentd.worlds.sim.controls import Controls
 from agentd.worlds.sim.drops import Drops
 from agentd.worlds.sim.grid import HEIGHT, Cell, Grid
-from agentd.worlds.sim.hands import REACH, aim, dig
+from agentd.worlds.sim.hands import aim, dig
 from agentd.worlds.sim.inventory import Inventory
 from agentd.worlds.sim.recipes import STATION_ANGLE, STATION_DISTANCE, STATIONS, Recipe
 from agentd.worlds.sim.terrain import Terrain
+from agentd.worlds.survival import REACH
 
 
 class Game:

@@ -9,8 +9,8 @@ from agentd.base.jit import inline, kernel
 from agentd.worlds.sim.blocks import AIR, LAVA
 from agentd.worlds.sim.body import Body, gaze
 from agentd.worlds.sim.grid import Cell, Grid, block_at
+from agentd.worlds.survival import REACH
 
-REACH = 4.5
 PAUSE_AFTER_BLOCK = 5
 PAUSE_AFTER_MISS = 10
 

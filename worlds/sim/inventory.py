@@ -5,10 +5,7 @@ from dataclasses import dataclass
 
 from agentd.worlds.sim.blocks import TIERS
 from agentd.worlds.sim.recipes import FUEL_TICKS, SMELT_TICKS, Recipe
-from agentd.worlds.survival import ITEMS, TOOLS
-
-SLOTS = 36
-STACK = 64
+from agentd.worlds.survival import ITEMS, SLOTS, STACK, TOOLS
 
 
 @dataclass

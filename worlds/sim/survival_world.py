@@ -3,35 +3,23 @@
 from collections import deque
 from collections.abc import Mapping
 from operator import itemgetter
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
 
 from agentd.base.errors import suggest
-from agentd.worlds.protocol import VERSION, Action, Capabilities, State, Task, WorldError
+from agentd.worlds.protocol import Action, Capabilities, State, Task, WorldError
 from agentd.worlds.sim.body import BODY
-from agentd.worlds.sim.camera import FIELD_OF_VIEW, Camera
+from agentd.worlds.sim.camera import Camera
 from agentd.worlds.sim.controls import read_controls
 from agentd.worlds.sim.game import Game
-from agentd.worlds.sim.inventory import SLOTS, Inventory
+from agentd.worlds.sim.inventory import Inventory
 from agentd.worlds.sim.look import named_look
 from agentd.worlds.sim.recipes import MILESTONES, RECIPES, Recipe
+from agentd.worlds.sim.tasks import SURVIVAL_HELLO, SURVIVAL_TASKS, SurvivalTask
 from agentd.worlds.sim.terrain import Terrain
-from agentd.worlds.survival import ACTIONS, ITEMS, OBSERVATIONS
-
-
-class Rules(NamedTuple):
-    max_ticks: int
-    start: dict[str, int]
-    goal: tuple[str, int]
-
-
-TASKS = {
-    "forest": Rules(8000, {"iron_axe": 1}, ("log", 64)),
-    "survival": Rules(6000, {}, ("iron_pickaxe", 1)),
-}
-
+from agentd.worlds.survival import FIELD_OF_VIEW, ITEMS, SLOTS
 
 TIME_LIMIT = "time limit"
 _DEBUG = itemgetter(*map(list(BODY.fields or ()).index, ("x", "y", "z", "yaw", "pitch", "health")))
@@ -56,18 +44,12 @@ class SurvivalWorld:
         self._state: State | None = None
 
     def hello(self) -> Capabilities:
-        return Capabilities(
-            version=VERSION,
-            name="agentd simulator",
-            tasks=list(TASKS),
-            observations=list(OBSERVATIONS),
-            actions=list(ACTIONS),
-        )
+        return SURVIVAL_HELLO
 
     def reset(self, seed: int, task: Task) -> State:
         rules, options, items = _check(seed, task)
         random = np.random.default_rng(seed)
-        self._terrain.generate(random, forest=task.name == "forest")
+        self._terrain.generate(random, forest=rules.all_forest)
         self.game = Game(self._terrain, random, self._recipes, options.speed)
         self.camera = Camera(
             named_look(seed if options.look == "random" else options.look), options.field_of_view
@@ -80,7 +62,7 @@ class SurvivalWorld:
         self._counts = self._reports[0][0]
         self._unpaid = dict(MILESTONES)
         self._gathered = 0
-        self._seed, self._goal = seed, rules.goal
+        self._seed, self._rules = seed, rules
         self._max_ticks = task.max_ticks or rules.max_ticks
         self._task = msgspec.structs.replace(task, max_ticks=self._max_ticks, inventory=items)
         return self._show(0, 0.0)
@@ -110,9 +92,9 @@ class SurvivalWorld:
     def _reward(self, counts: dict[str, int]) -> float:
         gains = {item: count - self._counts.get(item, 0) for item, count in counts.items()}
         self._counts = counts
-        gathered = max(0, gains.get(self._goal[0], 0))
+        gathered = max(0, gains.get(self._rules.goal[0], 0))
         self._gathered += gathered
-        if self._task.name == "forest":
+        if not self._rules.pays_milestones:
             return float(gathered)
         return float(sum(self._unpaid.pop(item, 0) for item, gain in gains.items() if gain > 0))
 
@@ -120,7 +102,7 @@ class SurvivalWorld:
         game, reason = self.game, None
         if game.death:
             reason = f"died: {game.death}"
-        elif self._end_at_goal and self._gathered >= self._goal[1]:
+        elif self._end_at_goal and self._gathered >= self._rules.goal[1]:
             reason = "goal reached"
         elif tick >= self._max_ticks:
             reason = TIME_LIMIT
@@ -141,20 +123,20 @@ class SurvivalWorld:
         return self._state
 
 
-def _check(seed: int, task: Task) -> tuple[Rules, Options, dict[str, int]]:
-    if task.name not in TASKS:
-        raise WorldError("unsupported", f"no task '{task.name}'; {suggest(task.name, TASKS)}")
+def _check(seed: int, task: Task) -> tuple[SurvivalTask, Options, dict[str, int]]:
+    if task.name not in SURVIVAL_TASKS:
+        raise WorldError("unsupported", f"no task '{task.name}'; {suggest(task.name, SURVIVAL_TASKS)}")
     if seed < 0:
         raise WorldError("bad_request", f"the seed must be 0 or more, not {seed}")
     try:
         options = msgspec.convert(task.options, Options)
     except msgspec.ValidationError as error:
         raise WorldError("bad_request", f"task.options: {error}") from None
-    items = TASKS[task.name].start | (task.inventory or {})
+    items = SURVIVAL_TASKS[task.name].start | (task.inventory or {})
     trial = Inventory()
     for item, count in items.items():
         if item not in ITEMS:
             raise WorldError("bad_request", f"task.inventory: no item '{item}'; {suggest(item, ITEMS)}")
         if not trial.add(item, count):
             raise WorldError("bad_request", f"task.inventory: {count} {item} do not fit in the {SLOTS} slots")
-    return TASKS[task.name], options, items
+    return SURVIVAL_TASKS[task.name], options, items

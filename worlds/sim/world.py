@@ -1,37 +1,30 @@
 """The simulator: one world that has the survival tasks and the building ones."""
 
-import msgspec
-
 from agentd.base.errors import suggest
-from agentd.worlds.actions import check_keys, keys_of
 from agentd.worlds.building.world import BuildingWorld
-from agentd.worlds.homestead import HomesteadWorld
-from agentd.worlds.protocol import Action, Capabilities, State, Task, World, WorldError
+from agentd.worlds.protocol import BUILD, Action, Capabilities, State, Task, World, WorldError, check_keys
+from agentd.worlds.sim.homestead import HomesteadWorld
 from agentd.worlds.sim.survival_world import SurvivalWorld
+from agentd.worlds.sim.tasks import HELLO, HOMESTEAD, SURVIVAL_TASKS
 
 
 class Simulator:
     def __init__(self) -> None:
         survival = SurvivalWorld()
-        self._worlds: list[World] = [survival, BuildingWorld(), HomesteadWorld(survival)]
-        self._playing = self._worlds[0]
-        self._keys = keys_of(self.hello())
+        self._worlds: dict[str, World] = dict.fromkeys(SURVIVAL_TASKS, survival)
+        self._worlds |= {BUILD: BuildingWorld(), HOMESTEAD: HomesteadWorld(survival)}
+        self._playing: World = survival
+        self._keys = frozenset(HELLO.actions)
 
     def hello(self) -> Capabilities:
-        parts = [world.hello() for world in self._worlds]
-        merged = {
-            field: list(dict.fromkeys(name for part in parts for name in getattr(part, field)))
-            for field in ("tasks", "observations", "actions", "build_verbs")
-        }
-        return msgspec.structs.replace(parts[0], **merged)
+        return HELLO
 
     def reset(self, seed: int, task: Task) -> State:
-        for world in self._worlds:
-            if task.name in world.hello().tasks:
-                state = world.reset(seed, task)
-                self._playing = world
-                return state
-        raise WorldError("unsupported", f"no task '{task.name}'; {suggest(task.name, self.hello().tasks)}")
+        if task.name not in self._worlds:
+            raise WorldError("unsupported", f"no task '{task.name}'; {suggest(task.name, self._worlds)}")
+        state = self._worlds[task.name].reset(seed, task)
+        self._playing, self._keys = self._worlds[task.name], frozenset(HELLO.for_task(task.name).actions)
+        return state
 
     def observe(self) -> State:
         return self._playing.observe()
@@ -41,5 +34,5 @@ class Simulator:
         return self._playing.step(action)
 
     def close(self) -> None:
-        for world in self._worlds:
+        for world in self._worlds.values():
             world.close()

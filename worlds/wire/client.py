@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from agentd.base.home import home
-from agentd.base.sockets import Lock, Taken
+from agentd.base.files import home
+from agentd.base.locks import Lock, Taken
 from agentd.worlds.protocol import VERSION, Action, Capabilities, Observation, State, Task, WorldError
 from agentd.worlds.survival import FRAME_SIZE
-from agentd.worlds.wire.link import Deadlines, Delay, Link, Nonsense
+from agentd.worlds.wire.link import Deadlines, Delay, InvalidReply, Link
 from agentd.worlds.wire.messages import (
     Hello,
     Observe,
@@ -28,7 +28,7 @@ from agentd.worlds.wire.messages import (
     world_id,
     world_keys,
 )
-from agentd.worlds.wire.ownership import owned_by
+from agentd.worlds.wire.server import owned_by
 
 T = TypeVar("T")
 
@@ -96,7 +96,7 @@ class RemoteWorld:
         def read(body: bytes) -> Observed:
             reply = _checked(_observed(body))
             if reply.episode != episode:
-                raise Nonsense("the reply to a reset names another episode")
+                raise InvalidReply("the reply to a reset names another episode")
             return reply
 
         return self._adopt(self._ask(Reset(episode=episode, seed=seed, task=task), read, self._resets))
@@ -152,9 +152,9 @@ class RemoteWorld:
     def _read_step(self, body: bytes) -> Stepped:
         reply = _checked(_stepped(body))
         if reply.tick != self._tick + 1:
-            raise Nonsense(f"tick {reply.tick} cannot follow tick {self._tick}")
+            raise InvalidReply(f"tick {reply.tick} cannot follow tick {self._tick}")
         if not (reply.done or self._keys_seen.issubset(reply.obs)):
-            raise Nonsense(f"the observation lacks '{min(self._keys_seen.difference(reply.obs))}'")
+            raise InvalidReply(f"the observation lacks '{min(self._keys_seen.difference(reply.obs))}'")
         return reply
 
     def _adopt(self, reply: Observed) -> State:
@@ -197,9 +197,9 @@ def _checked(reply: Reply) -> Reply:
         obs["pose"] = obs["pose"].tolist()
     msgspec.convert(obs, _KnownObservations)
     if "pov" in obs and not _is_frame(obs["pov"]):
-        raise Nonsense(f"'pov' must be {FRAME_SIZE} x {FRAME_SIZE} x 3 bytes")
+        raise InvalidReply(f"'pov' must be {FRAME_SIZE} x {FRAME_SIZE} x 3 bytes")
     if "grid" in obs and not _is_site(obs):
-        raise Nonsense("'grid' must be a three-dimensional array of indices into 'palette'")
+        raise InvalidReply("'grid' must be a three-dimensional array of indices into 'palette'")
     if reply.debug:
         with_arrays(reply.debug)
     return reply

@@ -9,10 +9,9 @@ from typing import Literal, TypeVar, cast, get_args
 import msgspec
 import zmq
 
-from agentd.base.eager import EagerWait
 from agentd.base.errors import UnreachableError
-from agentd.base.keys import KeyFolder
-from agentd.base.sockets import Dialer, Endpoint, is_readable
+from agentd.net.keys import KeyFolder
+from agentd.net.sockets import Dialer, EagerWait, Endpoint, is_readable
 from agentd.worlds.protocol import ErrorCode, WorldError
 from agentd.worlds.wire.messages import MAX_REPLY_BYTES, MAX_REQUEST_BYTES, Envelope, Request, encode
 
@@ -46,7 +45,7 @@ class Deadlines:
     """After this long, `busy` is no excuse either."""
 
 
-class Nonsense(ValueError):
+class InvalidReply(ValueError):
     """A reply that is well formed, but cannot be the answer."""
 
 
@@ -119,13 +118,13 @@ class Link:
             return None
         envelope = _envelope(reply)
         if envelope.seq is None:
-            raise Nonsense("a reply must echo its request's `seq`")
+            raise InvalidReply("a reply must echo its request's `seq`")
         if envelope.seq != seq:
             return None
         if envelope.ok:
             return reply
         if envelope.error is None or envelope.error.code not in get_args(ErrorCode):
-            raise Nonsense(f"an unknown error: {envelope.error}")
+            raise InvalidReply(f"an unknown error: {envelope.error}")
         raise WorldError(cast(ErrorCode, envelope.error.code), envelope.error.message or envelope.error.code)
 
 

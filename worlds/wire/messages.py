@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 import msgspec
 import numpy as np
 
-from agentd.base.home import home
-from agentd.base.sockets import Endpoint
+from agentd.base.files import home
+from agentd.net.sockets import Endpoint
 from agentd.worlds.protocol import Action, Observation, Task
 
 if TYPE_CHECKING:
-    from agentd.base.keys import KeyFolder
+    from agentd.net.keys import KeyFolder
 
 MAX_REQUEST_BYTES = 1 << 20
 MAX_REPLY_BYTES = 512 << 20
@@ -130,6 +130,6 @@ def world_id(endpoint: Endpoint) -> str:
 
 def world_keys(endpoint: Endpoint, folder: Path | None) -> "KeyFolder | None":
     """A world beyond loopback always uses CURVE, and a local one does if it is given keys."""
-    from agentd.base.keys import KeyFolder
+    from agentd.net.keys import KeyFolder
 
     return KeyFolder.at(folder) if folder or not endpoint.is_local else None

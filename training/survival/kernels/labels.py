@@ -17,11 +17,11 @@ from agentd.models.survival.readouts import (
 from agentd.worlds.sim.blocks import AIR, BLOCKS, ID, LAVA, SOLID, TALL_GRASS, WATER
 from agentd.worlds.sim.body import Bodies, Body
 from agentd.worlds.sim.grid import Grid, block_at, column
-from agentd.worlds.sim.hands import REACH, aim
+from agentd.worlds.sim.hands import aim
 from agentd.worlds.sim.rays import FAR, Floats
 from agentd.worlds.sim.shading import Bytes
 from agentd.worlds.sim.sight_maps import Map
-from agentd.worlds.survival import FRAME_SIZE
+from agentd.worlds.survival import FRAME_SIZE, REACH
 
 DEPTH_STEPS = 60
 """The depth map is stored as bytes, this many to a unit of log(1 + depth)."""

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentd.base.jit import inline, kernel
-from agentd.worlds.building.verbs import AHEAD, EYE_HEIGHT, REACH, VERBS
+from agentd.worlds.building.verbs import AHEAD, VERBS
+from agentd.worlds.survival import EYE_HEIGHT, REACH
 
 Grid: TypeAlias = NDArray[np.uint16]
 Cell: TypeAlias = tuple[int, int, int]

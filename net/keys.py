@@ -13,8 +13,7 @@ import zmq
 from zmq.auth.certs import create_certificates, load_certificate
 
 from agentd.base.errors import InputError
-from agentd.base.files import has_content, refusal, replacing
-from agentd.base.home import home
+from agentd.base.files import has_content, home, refusal, replacing
 from agentd.base.text import check_name
 
 OWN_CLIENT = "local"

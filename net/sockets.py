@@ -1,7 +1,6 @@
 """ZeroMQ endpoints that are checked, protected by CURVE where asked, and never taken from their owner."""
 
 import errno
-import fcntl
 import ipaddress
 import itertools
 import os
@@ -9,19 +8,20 @@ import re
 import socket
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import zmq
 
 from agentd.base.errors import InputError
+from agentd.base.locks import Lock, Taken, is_same_file
 
 if TYPE_CHECKING:
-    from agentd.base.keys import KeyFolder
+    from agentd.net.keys import KeyFolder
 
 Socket: TypeAlias = zmq.Socket[bytes]
 _EVENTS, _READABLE = int(zmq.EVENTS), int(zmq.POLLIN)
@@ -35,10 +35,6 @@ _LONGEST_IPC_PATH = 100
 _REFUSED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
 _WATCHED = zmq.EVENT_CONNECTED | zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | _REFUSED
 _monitors = itertools.count()
-
-
-class Taken(InputError):
-    """Another process holds that lock or listens there."""
 
 
 @dataclass(frozen=True)
@@ -127,33 +123,6 @@ class Dialer:
             self.socket.close()
 
 
-class Lock:
-    """A lock file, which the system frees however this process ends. Raises `Taken`."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._file = self._take()
-
-    def mend(self) -> None:
-        """Take it again if its file has been deleted."""
-        if not _is_file(self.path, os.fstat(self._file.fileno())):
-            deleted, self._file = self._file, self._take()
-            deleted.close()
-
-    def close(self) -> None:
-        self._file.close()
-
-    def _take(self) -> TextIO:
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        file = self.path.open("a")
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            file.close()
-            raise Taken(f"another process is using {self.path.with_suffix('')}") from None
-        return file
-
-
 class Listener:
     """A bound socket. libzmq would delete whatever is at an ipc path, even a live socket or a user's file."""
 
@@ -181,13 +150,13 @@ class Listener:
         """Listen again if the path has been deleted. The thread that uses the socket calls this often."""
         if self.endpoint.path and (now := time.monotonic()) >= self._next_look:
             self._next_look = now + MEND_EVERY_S
-            if not _is_file(self.endpoint.path, self._bound):
+            if not is_same_file(self.endpoint.path, self._bound):
                 with suppress(OSError, InputError, zmq.ZMQError):
                     self.bind()
 
     def close(self) -> None:
         self.socket.close()
-        if self.endpoint.path and _is_file(self.endpoint.path, self._bound):
+        if self.endpoint.path and is_same_file(self.endpoint.path, self._bound):
             self.endpoint.path.unlink(missing_ok=True)
         if self._lock:
             self._lock.close()
@@ -255,13 +224,6 @@ def _admitting(context: zmq.Context[Socket], keys: "KeyFolder") -> Iterator[None
         authenticator.stop()
 
 
-def _is_file(path: Path, known: os.stat_result | None) -> bool:
-    """Whether `path` still names the file that it did."""
-    with suppress(OSError):
-        return known is not None and os.path.samestat(path.stat(), known)
-    return False
-
-
 @cache
 def _short_name(folder: Path, _inode: int) -> str:
     # A socket's path holds about 100 bytes, which a deep AGENTD_HOME passes. The folder stays open.
@@ -270,3 +232,22 @@ def _short_name(folder: Path, _inode: int) -> str:
 
 def is_readable(socket: Socket) -> bool:
     return bool(int(socket.getsockopt(_EVENTS)) & _READABLE)
+
+
+LONGEST_SPIN_S = 0.001
+FLAT_OUT_S = 0.004
+
+
+class EagerWait:
+    """Waking an idle core takes longer than most steps do. A loop with longer gaps never spins."""
+
+    def __init__(self) -> None:
+        self._last_call = 0.0
+
+    def __call__(self, arrived: Callable[[], bool]) -> None:
+        """Returns once the message has arrived, or when it is time for a blocking receive."""
+        now, last_call = time.monotonic(), self._last_call
+        self._last_call = now
+        if now - last_call < FLAT_OUT_S:
+            while not arrived() and time.monotonic() - now < LONGEST_SPIN_S:
+                os.sched_yield()

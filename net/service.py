@@ -67,3 +67,13 @@ def enforce_exit(grace_s: float) -> None:
         os._exit(128 + number)
 
     threading.Thread(target=wait, name="exit-deadline", daemon=True).start()
+
+
+def exit_with_parent(lifeline: int) -> None:
+    """End this process once the parent has gone, even by kill -9, or has closed its end of this pipe."""
+
+    def wait() -> None:
+        os.read(lifeline, 1)
+        os._exit(0)
+
+    threading.Thread(target=wait, name="lifeline", daemon=True).start()

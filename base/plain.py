@@ -1,4 +1,4 @@
-"""Whatever a plugin hands over, as data that JSON and msgpack both carry unchanged."""
+"""Whatever a plugin or a library hands over, as data that JSON and msgpack both carry unchanged."""
 
 import math
 from collections.abc import Mapping
@@ -10,8 +10,17 @@ MAX_DEPTH = 32
 _INTEGERS = range(-(2**63), 2**64)
 
 
-def plain_text(text: str) -> str:
-    """With lone surrogates, which UTF-8 cannot hold, spelt out."""
+def builtin(value: Any) -> Any:
+    """What stands for a value that JSON and msgpack lack: an array's numbers, or else its text."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+to_json = msgspec.json.Encoder(enc_hook=builtin).encode
+to_msgpack = msgspec.msgpack.Encoder(enc_hook=builtin).encode
+
+
+def encodable(text: str) -> str:
+    """The text with lone surrogates, which UTF-8 cannot hold, spelt out."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
@@ -21,7 +30,7 @@ def plain_data(value: Any, within: tuple[int, ...] = ()) -> Any:
     if kind is float:
         return value if math.isfinite(value) else None
     if kind is str:
-        return plain_text(value)
+        return encodable(value)
     if value is None or kind is bool or (kind is int and value in _INTEGERS):
         return value
     if id(value) in within or len(within) >= MAX_DEPTH:
@@ -44,8 +53,4 @@ def plain_data(value: Any, within: tuple[int, ...] = ()) -> Any:
 
 
 def _simpler(value: Any) -> Any:
-    if type(value) is int:
-        return str(value)
-    return msgspec.to_builtins(
-        value, enc_hook=lambda odd: odd.tolist() if hasattr(odd, "tolist") else str(odd)
-    )
+    return str(value) if type(value) is int else msgspec.to_builtins(value, enc_hook=builtin)

@@ -1,18 +1,60 @@
-"""Nodes that wrap one other. They count world ticks, never seconds, so pauses and replays change nothing.
+"""Nodes with children: py_trees' composites, which here also pass a child's reason up, and our modifiers.
 
-A loop restarts its body on the tick that the body ends, so no tick is lost. A body that began and ended
-on one tick is restarted on the next, so no tick lasts for ever.
+Modifiers count world ticks, never seconds, so pauses and replays change nothing. A loop restarts its body on
+the tick that the body ends, so no tick is lost. A body that began and ended on one tick is restarted on the
+next, so no tick lasts for ever.
 """
 
 from abc import abstractmethod
 from collections.abc import Generator, Iterator
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, cast
 
+from py_trees import composites
 from py_trees.behaviour import Behaviour
-from py_trees.common import Status
+from py_trees.common import ParallelPolicy, Status
 from py_trees.composites import Composite
 
 from agentd.trees.nodes.base import FAILURE, INVALID, RUNNING, SUCCESS, Node
+
+
+class _Composite(Node, composites.Composite):
+    def initialise(self) -> None:
+        self.feedback_message = ""
+
+    def terminate(self, new_status: Status) -> None:
+        if new_status is FAILURE:
+            self.fail_with(self.culprit())
+        super().terminate(new_status)
+
+    def culprit(self) -> Node:
+        return cast(Node, self.current_child)
+
+
+class Sequence(_Composite, composites.Sequence):
+    def __init__(self, children: list[Node], memory: bool) -> None:
+        super().__init__("sequence", memory, children)
+
+
+class Selector(_Composite, composites.Selector):
+    def __init__(self, children: list[Node], memory: bool) -> None:
+        super().__init__("selector", memory, children)
+
+    def culprit(self) -> Node:
+        """The last child that really tried: a guard that did not apply explains nothing."""
+        children = cast(list[Node], self.children)
+        return next((child for child in reversed(children) if not child.refused), children[-1])
+
+
+class Parallel(_Composite, composites.Parallel):
+    def __init__(self, children: list[Node], memory: bool, succeed_on: str) -> None:
+        policy = ParallelPolicy.SuccessOnAll(memory) if succeed_on == "all" else ParallelPolicy.SuccessOnOne()
+        super().__init__("parallel", policy, children)
+
+    def stop(self, new_status: Status = Status.INVALID) -> None:
+        if new_status is not Status.INVALID:
+            self.context.cause = self.culprit()
+        super().stop(new_status)
+
 
 Ticking: TypeAlias = Generator[Behaviour, None, Status]
 
@@ -92,13 +134,13 @@ class Timeout(_Modifier):
         self._ticks = ticks
 
     def initialise(self) -> None:
-        self._deadline = self.run.agent.tick + self._ticks
+        self._deadline = self.context.agent.tick + self._ticks
 
     def advance(self) -> Ticking:
         yield from self.body.tick()
-        if self.body.status is RUNNING and self.run.agent.tick >= self._deadline:
-            self.run.cause = f"timed out after {self._ticks} ticks"
-            return self.fail(f"{self.body.running_below().title}: {self.run.cause}")
+        if self.body.status is RUNNING and self.context.agent.tick >= self._deadline:
+            self.context.cause = f"timed out after {self._ticks} ticks"
+            return self.fail(f"{self.body.running_below().title}: {self.context.cause}")
         return self.as_body()
 
 

@@ -14,16 +14,16 @@ import msgspec
 import numpy as np
 
 from agentd.worlds.building import verbs
-from agentd.worlds.building.claims import HOMESTEAD, Claim
+from agentd.worlds.building.claims import Claim
 from agentd.worlds.building.kernels import rules
-from agentd.worlds.building.plot import Plot
+from agentd.worlds.building.plot import SiteState
 from agentd.worlds.building.site import Palette
 from agentd.worlds.protocol import Action, Capabilities, Observation, State, Task, WorldError
 from agentd.worlds.sim.blocks import AIR, BEDROCK, BLOCKS, ID, LAVA, PLACED_AS, SOLID, TORCH, WATER, harvests
 from agentd.worlds.sim.grid import HEIGHT, Cell
 from agentd.worlds.sim.survival_world import SurvivalWorld
+from agentd.worlds.sim.tasks import HELLO, HOMESTEAD
 
-TASK = HOMESTEAD
 MAX_TICKS = 18_000
 MAX_CLAIMS = 64
 
@@ -53,26 +53,19 @@ class _Land:
 class HomesteadWorld:
     def __init__(self, survival: SurvivalWorld) -> None:
         self._survival = survival
-        self._task = Task(TASK)
-        self._plot: Plot | None = None
+        self._task = Task(HOMESTEAD)
+        self._plot: SiteState | None = None
         self._land = _Land((0, 0, 0), (0, 0, 0))
         """Where `_plot` is."""
         self._claims: dict[str, _Land] = {}
         self._scouted: Observation = {}
 
     def hello(self) -> Capabilities:
-        survival = self._survival.hello()
-        return msgspec.structs.replace(
-            survival,
-            tasks=[TASK],
-            observations=[*survival.observations, *verbs.OBSERVATIONS, "claims", "yaw"],
-            actions=[*survival.actions, *verbs.ACTIONS, "corner", "size", "name"],
-            build_verbs=[*verbs.FURTHER_VERBS, "scout", "claim"],
-        )
+        return msgspec.structs.replace(HELLO, tasks=[HOMESTEAD], by_task={})
 
     def reset(self, seed: int, task: Task) -> State:
         survival = msgspec.structs.replace(task, name="survival", max_ticks=task.max_ticks or MAX_TICKS)
-        self._task = msgspec.structs.replace(self._survival.reset(seed, survival).task, name=TASK)
+        self._task = msgspec.structs.replace(self._survival.reset(seed, survival).task, name=HOMESTEAD)
         self._plot, self._claims, self._scouted = None, {}, {}
         return self.observe()
 
@@ -118,13 +111,13 @@ class HomesteadWorld:
         placed = dict(Counter(land.placed.values()))
         return Claim(corner=corner, size=list(land.size), held=self._holds(land), placed=placed)
 
-    def _cut_out(self, box: _Box) -> tuple[Plot, Cell]:
+    def _cut_out(self, box: _Box) -> tuple[SiteState, Cell]:
         body = self._survival.game.body
         x, y, z = (math.floor(body[axis]) + offset for axis, offset in zip("xyz", box.corner, strict=True))
         palette = Palette()
         grid = palette.renumber(self._blocks((x, y, z), box.size), _NAMES)
         pose = -box.corner[0], -box.corner[1], -box.corner[2], round(body["yaw"] / 90) % 4
-        return Plot(grid, palette, pose, None), (x, y, z)
+        return SiteState(grid, palette, pose, None), (x, y, z)
 
     def _blocks(self, corner: Cell, size: Cell) -> rules.Grid:
         terrain, (x, y, z) = self._survival.game.terrain, corner
@@ -156,7 +149,7 @@ class HomesteadWorld:
             self._claims[box.name] = self._land
         self._stand_at(plot.pose)
 
-    def _build(self, plot: Plot, action: Action) -> None:
+    def _build(self, plot: SiteState, action: Action) -> None:
         game = self._survival.game
         plot.stock = {item: count for item, count in game.inventory.counts.items() if item in ID}
         plot.act(action)

@@ -11,7 +11,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from agentd.base.eager import EagerWait
+from agentd.net.service import exit_with_parent
+from agentd.net.sockets import EagerWait
 from agentd.worlds.protocol import Action, Observation
 from agentd.worlds.sim.env import SurvivalEnv
 from agentd.worlds.survival import FRAME_SIZE, ITEMS
@@ -74,8 +75,10 @@ class _Share:
         return self._infos
 
 
-def _serve(pipe: Connection, parents_end: Connection, *share_arguments: Any) -> None:
-    parents_end.close()  # So that the parent's death ends this process.
+def _serve(pipe: Connection, *share_arguments: Any) -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    exit_with_parent(parent.sentinel)
     share, wait_eagerly = _Share(*share_arguments), EagerWait()
     with suppress(EOFError, KeyboardInterrupt):
         while True:
@@ -107,7 +110,7 @@ class SurvivalVectorEnv(VectorEnv[Observation, Action, NDArray[Any]]):
         for part in self._parts[:-1]:
             ours, theirs = multiprocessing.Pipe()
             worker = multiprocessing.Process(
-                target=_serve, args=(theirs, ours, memory, part, settings), daemon=True
+                target=_serve, args=(theirs, memory, part, settings), daemon=True
             )
             worker.start()
             theirs.close()
