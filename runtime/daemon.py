@@ -309,8 +309,17 @@ class Daemon:
             return
         self._line.episode_began()
         self.bookmark.playing(plan.spec, self._line.world.episode, state.seed)
-        observers = [*self._around.observers, self._note_step]
-        episode = Episode(plan.spec, self._line.world, world, state, self.models, observers, self._agent)
+        observers, recorder = [*self._around.observers, self._note_step], self._around.recorder
+        episode = Episode(
+            plan.spec,
+            self._line.world,
+            world,
+            state,
+            self.models,
+            observers,
+            self._agent,
+            recorder.find_log if recorder else lambda: None,
+        )
         episode.agent.blackboard = self.blackboard
         self._episode, self._agent, self._found = episode, episode.agent, None
         self._seed, self._episodes = state.seed, self._episodes + 1

@@ -7,12 +7,12 @@ import msgspec
 from agentd.worlds.protocol import Action, Capabilities, State
 
 NoteKind: TypeAlias = Literal["command", "model_swap", "model_refused", "world_fault", "skill_error"]
-Outcome: TypeAlias = Literal["success", "failure", "stopped"]
+EndStatus: TypeAlias = Literal["success", "failure", "stopped"]
 """`stopped` if a user ended the episode before the tree or the world did."""
 
 
 class Result(msgspec.Struct, kw_only=True):
-    status: Outcome
+    status: EndStatus
     reason: str
     seed: int
     ticks: int
@@ -50,6 +50,13 @@ class Ticked(msgspec.Struct, tag="ticked", kw_only=True):
     decision: dict[str, Any]
 
 
+class BlueprintShown(msgspec.Struct, tag="blueprint_shown", kw_only=True):
+    """Comes before the tick on which a builder settled what goes where on the site."""
+
+    tick: int
+    blueprint: dict[str, Any]
+
+
 class Noted(msgspec.Struct, tag="noted", kw_only=True):
     """Something that happened between ticks."""
 
@@ -62,7 +69,7 @@ class EpisodeEnded(msgspec.Struct, tag="episode_ended"):
     result: Result
 
 
-Event: TypeAlias = EpisodeStarted | TreeLoaded | Ticked | Noted | EpisodeEnded
+Event: TypeAlias = EpisodeStarted | TreeLoaded | Ticked | BlueprintShown | Noted | EpisodeEnded
 
 
 class Observer(Protocol):

@@ -2,7 +2,7 @@
 
 import traceback
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -10,13 +10,14 @@ from agentd.base.errors import InputError, UnreachableError
 from agentd.base.plain import encodable, plain_data
 from agentd.models.provider import Models
 from agentd.runtime.events import (
+    BlueprintShown,
+    EndStatus,
     EpisodeEnded,
     EpisodeStarted,
     Event,
     Noted,
     NoteKind,
     Observer,
-    Outcome,
     Result,
     Ticked,
     TreeLoaded,
@@ -83,13 +84,14 @@ class Episode:
         models: Models,
         observers: Iterable[Observer] = (),
         agent: Agent | None = None,
+        find_log: Callable[[], str | None] = lambda: None,
     ) -> None:
         self.state = state
         self.agent = agent or Agent(state, capabilities, models)
         self.running: list[str] = []
         """The names from the root to the running leaf. Like `state`, other threads may read it."""
         self.result: Result | None = None
-        self._world = world
+        self._world, self._find_log = world, find_log
         self._action_keys = frozenset(self.agent.world.actions)
         self._observers = tuple(observers)
         self._reached: dict[str, int] = {}
@@ -138,7 +140,7 @@ class Episode:
 
     def end(
         self,
-        status: Outcome,
+        status: EndStatus,
         reason: str,
         changes: Iterable[Change] = (),
         *,
@@ -160,6 +162,7 @@ class Episode:
             reached=self._reached,
             world_fault=world_fault,
             details=plain_data(self.agent.results),
+            log=self._find_log(),
         )
         self._emit(EpisodeEnded(self.result))
         return self.result
@@ -216,6 +219,8 @@ class Episode:
 
     def _emit_tick(self, action: Action | None, changes: list[Change]) -> None:
         if self._observers:
+            if blueprint := self.agent.shown_blueprint:
+                self._emit(BlueprintShown(tick=self.state.tick, blueprint=blueprint.to_data()))
             changes = changes and [(node, status, encodable(reason)) for node, status, reason in changes]
             decision = self.agent.decision and plain_data(self.agent.decision)
             self._emit(Ticked(state=self.state, action=action, changes=changes, decision=decision or {}))

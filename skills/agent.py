@@ -1,13 +1,16 @@
 """Everything that a skill or a condition may know."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agentd.worlds.building.site import ObservedSite
 from agentd.worlds.protocol import Action, Capabilities, Observation, State, Task
+
+if TYPE_CHECKING:
+    from agentd.worlds.blueprints import Blueprint
 
 T = TypeVar("T")
 
@@ -36,6 +39,7 @@ class Agent:
         self.results: dict[str, Any] = {}
         """Entries that skills add to the episode's final result."""
         self.decision: dict[str, Any] = {}
+        self.shown_blueprint: Blueprint | None = None
         self.random = np.random.default_rng(0)
         """The same stream in every episode: runs repeat, and the world's seed stays hidden."""
         self._memories: dict[Callable[[Agent], Any], Any] = {}
@@ -70,6 +74,10 @@ class Agent:
         """Say, in JSON values, what this tick's decision rested on. The log keeps it with the frame."""
         self.decision.update(facts)
 
+    def show_blueprint(self, blueprint: "Blueprint") -> None:
+        """Have the log and the viewer draw this on the site, as what is to be built."""
+        self.shown_blueprint = blueprint
+
     def advance(self, action: Action, state: State) -> None:
         """For the tick loop: `action` was sent, and `state` came back."""
         self.last_action = action
@@ -77,7 +85,7 @@ class Agent:
             self.turn(*action["camera"])
         self.tick = state.tick
         self.obs = state.obs
-        self.decision = {}
+        self.decision, self.shown_blueprint = {}, None
         self.site.update(state.obs)
         for callback in self._followers:
             callback()

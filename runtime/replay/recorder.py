@@ -19,8 +19,6 @@ MAX_FLUSHES = 20_000
 
 
 class Recorder(BackgroundObserver):
-    """Call it before other observers: it fills in `Result.log`."""
-
     def __init__(self, name: str, budget_bytes: int = DEFAULT_BUDGET_BYTES) -> None:
         self.path: Path | None = None
         """The log of the current episode, or of the last one."""
@@ -34,8 +32,11 @@ class Recorder(BackgroundObserver):
         super().__call__(event)
         if isinstance(event, EpisodeStarted | EpisodeEnded):
             self.catch_up(timeout_s=1.0)
-        if isinstance(event, EpisodeEnded) and self.path:
-            event.result.log = str(self.path)
+
+    def find_log(self) -> str | None:
+        """The file that the latest event went to."""
+        self.catch_up(timeout_s=1.0)
+        return str(self.path) if self.path else None
 
     def handle(self, event: Event | State) -> None:
         if isinstance(event, EpisodeStarted):

@@ -13,7 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event, Noted, Ticked, TreeLoaded
+from agentd.runtime.events import (
+    BlueprintShown,
+    EpisodeEnded,
+    EpisodeStarted,
+    Event,
+    Noted,
+    Ticked,
+    TreeLoaded,
+)
 from agentd.runtime.replay import records
 from agentd.runtime.replay.records import FRAME_EVERY, SNAPSHOT_EVERY, TICK_NS, Record
 from agentd.runtime.replay.scene import Scene
@@ -21,8 +29,6 @@ from agentd.runtime.replay.sites import grid_of
 from agentd.trees.spec import TreeSpec
 from agentd.worlds.building.site import ObservedSite
 from agentd.worlds.protocol import Action, State
-
-_BLUEPRINT_KEYS = {"version", "size", "palette", "cells"}
 
 
 class Transcriber:
@@ -85,18 +91,17 @@ class Transcriber:
                     yield records.Statuses(tick=tick, changes=halted)
                 tree = msgspec.convert(event.tree, TreeSpec)
                 yield records.Tree(tick=tick, number=self.scene.now.tree_number + 1, tree=tree)
+            case BlueprintShown():
+                self.wanted = records.Wanted(tick=tick, blueprint=event.blueprint)
+                yield self.wanted
             case Noted():
                 yield records.Note(tick=tick, kind=event.kind, facts=event.facts)
             case EpisodeEnded():
-                yield records.End(tick=tick, result=event.result)
+                yield records.End(tick=tick, result=msgspec.structs.replace(event.result, log=None))
 
     def _ticked(self, event: Ticked, tick: int) -> Iterator[Record]:
         facts = event.decision
         yield from self._see(event.state)
-        if isinstance(facts.get("blueprint"), dict) and facts["blueprint"].keys() >= _BLUEPRINT_KEYS:
-            facts = dict(facts)
-            self.wanted = records.Wanted(tick=tick, blueprint=facts.pop("blueprint"))
-            yield self.wanted
         if event.changes:
             yield records.Statuses(tick=tick, changes=[records.Change(*change) for change in event.changes])
         if facts:

@@ -86,7 +86,7 @@ def survey(
     own_plot = is_plot_for(held_claim(agent.obs), blueprint) and not rotate and not any(origin)
     project = Project(agent, placement, block_state(scaffold), clear, own_plot)
     _works(agent).start(project)
-    agent.explain(blueprint=project.blueprint().to_data())
+    agent.show_blueprint(project.blueprint())
 
 
 @condition(needs=NEEDS)
