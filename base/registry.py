@@ -25,7 +25,7 @@ class Registry(Generic[T]):
     def __getitem__(self, name: str) -> T:
         if (found := self.get(name)) is None:
             raise InputError(
-                f"unknown {self._what} {name!r} (a plugin's needs its --plugin); {suggest(name, self)}"
+                f"unknown {self._what} {name!r}; {suggest(name, self)} (a plugin's needs its --plugin)"
             )
         return found
 

@@ -8,7 +8,6 @@ import msgspec
 from cyclopts import App, Parameter
 
 from agentd.base.errors import InputError, suggest
-from agentd.base.overrides import parse_assignments
 from agentd.base.text import printable
 from agentd.cli.options import Assignments, Flag, Json, Keys, Plugins
 from agentd.cli.output import print_json, print_text
@@ -108,6 +107,7 @@ def load(
     reset
         Start a new episode with the tree's own task.
     """
+    from agentd.base.overrides import parse_assignments
     from agentd.trees.loader import load_tree
     from agentd.trees.plugins import load_plugins
 

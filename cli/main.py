@@ -24,7 +24,7 @@ COMMANDS = {
     "model": ("agentd.cli.model:app", "List, publish and switch model versions."),
     "see": ("agentd.cli.see:see", "Show what the survival model sees in an image."),
     "blueprint": ("agentd.cli.blueprint:app", "Describe or draw a blueprint file."),
-    "doctor": ("agentd.cli.doctor:doctor", "Check that this machine can run the real game."),
+    "doctor": ("agentd.cli.world:doctor", "Check that this machine can run the real game."),
 }
 
 

@@ -87,13 +87,13 @@ def run(
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A reload before the daemon is up has nothing to do.
     # A decision is too small to share between cores, and idle BLAS threads spin. numpy reads this on import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from agentd.runtime.launch import launched
-    from agentd.runtime.settings import gather_settings
+    from agentd.runtime.daemon.settings import gather_settings
+    from agentd.runtime.daemon.setup import running_daemon
 
     options["set"] = parse_assignments(set)
     options["plugin"] = [str(file) for file in plugin or ()]
     options |= {key: str(value) for key, value in options.items() if isinstance(value, Path)}
-    with launched(gather_settings(options, config)) as daemon, showing_progress(daemon.status):
+    with running_daemon(gather_settings(options, config)) as daemon, showing_progress(daemon.status):
         result = daemon.run()
     if json:
         print_json(result)

@@ -9,6 +9,7 @@ from typing import Any
 from agentd.base.errors import InputError, UnreachableError
 from agentd.base.plain import encodable, plain_data
 from agentd.models.provider import Models
+from agentd.net.envelope import UNWRITABLE
 from agentd.runtime.events import (
     BlueprintShown,
     EndStatus,
@@ -65,15 +66,23 @@ def reset(world: World, seed: int, task: Task) -> State:
     try:
         return world.reset(seed, task)
     except WorldError as error:
-        if error.code in ("bad_request", "unsupported"):
-            raise InputError(f"the world refuses the task: {error}") from error
-        if error.code == "conflict":
-            raise InputError(str(error)) from error
+        if refusal := refusal_to_start(error):
+            raise refusal from error
         raise
 
 
+def refusal_to_start(error: WorldError) -> InputError | None:
+    """What to tell the user, if trying again would not help."""
+    if error.code in ("bad_request", "unsupported"):
+        return InputError(f"the world refuses to start: {error}")
+    return InputError(str(error)) if error.code == "conflict" else None
+
+
 class Episode:
-    """A tree at play in a world, from `state` on. Whoever owns it calls `tick` until there is a `result`."""
+    """A tree at play in a world, from `state` on. Whoever owns it calls `tick` until there is a `result`.
+
+    An owner that cannot wait for the world calls the halves of a tick instead: `decide`, then `advance`.
+    """
 
     def __init__(
         self,
@@ -94,7 +103,8 @@ class Episode:
         self._world, self._find_log = world, find_log
         self._action_keys = frozenset(self.agent.world.actions)
         self._observers = tuple(observers)
-        self._reached: dict[str, int] = {}
+        self.reached: dict[str, int] = {}
+        """The tick at which each item was first held."""
         self._stale_replies = 0
         self._watchdog = Watchdog()
         self._watchdog.start()
@@ -118,17 +128,59 @@ class Episode:
 
     def tick(self) -> None:
         """Raises if the world is out of reach, has lost the episode or obeys another client."""
+        if (action := self.decide()) is None:
+            return
+        try:
+            self.advance(action, self._world.step(action))
+        except WorldError as error:
+            self.refused(error)
+            if not self.result:
+                self.advance(None, self._world.observe())
+
+    def decide(self) -> Action | None:
+        """Tick the tree, and give the action to send. None if the episode has ended instead."""
         state, self._watchdog.request = self.state, None
         tick = self.tree.tick()
         self.running = self.tree.running()
         for facts in () if self._watchdog.request else tick.errors:  # A stop is no error.
             self.note("skill_error", facts)
-        if tick.status == "running" and not state.done:
-            self._act(tick.action or {}, tick.changes)
-        elif tick.status == "success":
+        action = tick.action or {}
+        if tick.status == "success":
             self.end("success", tick.reason or "the tree succeeded", tick.changes)
-        else:
+        elif tick.status != "running" or state.done:
             self.end("failure", _why_it_failed(tick, state), tick.changes)
+        elif problem := self._problem_with(action):
+            self.end("failure", f"{self.tree.actor}: {problem}", tick.changes)
+        else:
+            self._emit_tick(action, tick.changes)
+            return action
+        return None
+
+    def refused(self, error: WorldError) -> None:
+        """The world has refused the step. Unless that ends the episode or raises, observe and `advance`."""
+        if error.code in ("bad_request", "unsupported"):
+            self.end("failure", f"{self.tree.actor}: the world refuses the action: {error}")
+            return
+        self._stale_replies += 1
+        if error.code != "stale" or self._stale_replies > MAX_STALE_REPLIES:
+            raise error
+        self.note("world_fault", {"reason": str(error), "code": "stale"})
+
+    def advance(self, action: Action | None, state: State) -> None:
+        """The world has applied `action`, or has moved on without one."""
+        self.state = state
+        if action is not None:
+            self._stale_replies = 0
+        self._note_new_items(state)
+        try:
+            self._watchdog.run(FOLLOWER, partial(self.agent.advance, action or {}, state))
+        except BaseException as error:  # No node answers for a `follow` callback.
+            if is_signal(error):
+                raise
+            what = error if isinstance(error, Interrupted) else f"raised {describe(error)}"
+            reason = f"{FOLLOWER}: {what}"
+            self.note("skill_error", {"error": reason, "traceback": traceback.format_exc()})
+            self.end("failure", reason)
 
     def load(self, spec: TreeSpec) -> None:
         """Go on with another tree, whose models are already in place."""
@@ -159,9 +211,9 @@ class Episode:
             seed=state.seed,
             ticks=state.tick,
             inventory=held(state),
-            reached=self._reached,
+            reached=self.reached,
             world_fault=world_fault,
-            details=plain_data(self.agent.results),
+            details=plain_data(results if isinstance(results := self.agent.results, dict) else {}),
             log=self._find_log(),
         )
         self._emit(EpisodeEnded(self.result))
@@ -177,45 +229,18 @@ class Episode:
             self.note("skill_error", facts)
         return changes
 
-    def _act(self, action: Action, changes: list[Change]) -> None:
+    def _problem_with(self, action: Action) -> Exception | None:
         try:
             check_keys(action, self._action_keys)
             encode(action)  # So that a world in this process takes no more than one behind a socket.
-        except (WorldError, TypeError, ValueError, OverflowError, RecursionError) as error:
-            self.end("failure", f"{self.tree.actor}: {error}", changes)
-        else:
-            self._emit_tick(action, changes)
-            self._step(action)
-
-    def _step(self, action: Action) -> None:
-        try:
-            state = self._world.step(action)
-            self._stale_replies = 0
-        except WorldError as error:
-            if error.code in ("bad_request", "unsupported"):
-                self.end("failure", f"{self.tree.actor}: the world refuses the action: {error}")
-                return
-            self._stale_replies += 1
-            if error.code != "stale" or self._stale_replies > MAX_STALE_REPLIES:
-                raise
-            self.note("world_fault", {"reason": str(error), "code": "stale"})
-            action, state = {}, self._world.observe()
-        self.state = state
-        self._note_new_items(state)
-        try:
-            self._watchdog.run(FOLLOWER, partial(self.agent.advance, action, state))
-        except BaseException as error:  # No node answers for a `follow` callback.
-            if is_signal(error):
-                raise
-            what = error if isinstance(error, Interrupted) else f"raised {describe(error)}"
-            reason = f"{FOLLOWER}: {what}"
-            self.note("skill_error", {"error": reason, "traceback": traceback.format_exc()})
-            self.end("failure", reason)
+        except (WorldError, *UNWRITABLE) as error:
+            return error
+        return None
 
     def _note_new_items(self, state: State) -> None:
         for item, count in state.obs.get("inventory", {}).items():
-            if count and item not in self._reached:
-                self._reached[item] = state.tick
+            if count and item not in self.reached:
+                self.reached[item] = state.tick
 
     def _emit_tick(self, action: Action | None, changes: list[Change]) -> None:
         if self._observers:

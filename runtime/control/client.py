@@ -14,6 +14,7 @@ import zmq
 
 from agentd.base.errors import InputError, UnreachableError
 from agentd.base.plain import to_msgpack
+from agentd.net.envelope import UNWRITABLE
 from agentd.net.sockets import Dialer, Endpoint
 from agentd.runtime.control import messages
 from agentd.runtime.control.messages import DEFAULT_NAME, MAX_MESSAGE_BYTES, Command, Reply, Status
@@ -189,7 +190,7 @@ class Client:
 def _encoded(command: Command) -> bytes:
     try:
         body = to_msgpack(command)
-    except (OverflowError, ValueError) as error:
+    except UNWRITABLE as error:
         raise InputError(f"the command cannot be sent: {error}") from error
     if len(body) > MAX_MESSAGE_BYTES:
         raise InputError(f"a command may hold at most {MAX_MESSAGE_BYTES >> 20} MiB")

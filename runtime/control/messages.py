@@ -7,6 +7,7 @@ import msgspec
 
 from agentd.base.files import home
 from agentd.base.text import check_name
+from agentd.net import envelope
 from agentd.net.sockets import Endpoint
 from agentd.runtime.events import Result
 
@@ -18,12 +19,10 @@ Rate: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 Seed: TypeAlias = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 """Minecraft's own range."""
 Key: TypeAlias = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
-ErrorCode: TypeAlias = Literal["bad_request", "unsupported", "refused", "busy"]
 
 
-class Command(msgspec.Struct, tag_field="op", tag=str.lower, kw_only=True):
+class Command(envelope.Request, kw_only=True):
     version: int = VERSION
-    seq: int | None = None
 
 
 class GetStatus(Command, tag="status"):
@@ -103,21 +102,9 @@ class Status(msgspec.Struct, kw_only=True):
     view: str | None
 
 
-class Refusal(msgspec.Struct):
-    code: ErrorCode
-    message: str
-
-
-class Reply(msgspec.Struct, kw_only=True, omit_defaults=True):
-    ok: bool
-    seq: int | None = None
-    error: Refusal | None = None
+class Reply(envelope.Reply, kw_only=True):
     status: Status | None = None
     values: dict[str, Any] | None = None
-
-
-def refusal(code: ErrorCode, message: str) -> Reply:
-    return Reply(ok=False, error=Refusal(code, message))
 
 
 def run_file(name: str, role: str) -> Path:

@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
 from typing import TypeAlias
@@ -12,8 +11,9 @@ import msgspec
 import zmq
 
 from agentd.base.plain import to_msgpack
+from agentd.net.envelope import UNREADABLE, UNWRITABLE, Header, header_of
 from agentd.net.sockets import MEND_EVERY_S, Listener
-from agentd.runtime.control.messages import VERSION, AnyCommand, GetStatus, Reply, Status, refusal
+from agentd.runtime.control.messages import VERSION, AnyCommand, GetStatus, Reply, Status
 
 Respond: TypeAlias = Callable[[Reply], None]
 
@@ -21,12 +21,6 @@ MAX_UNANSWERED = 100
 MAX_ROUTE_FRAMES = 8
 
 _decode: Callable[[bytes], AnyCommand] = msgspec.msgpack.Decoder(AnyCommand).decode
-_UNREADABLE = (msgspec.DecodeError, ValueError, TypeError, RecursionError)
-
-
-class _Header(msgspec.Struct):
-    version: int = VERSION
-    seq: int | None = None
 
 
 class ControlServer:
@@ -40,7 +34,7 @@ class ControlServer:
         self._submit = submit
         self._unanswered = 0
         self._replies: SimpleQueue[list[bytes] | None] = SimpleQueue()
-        self._bell, self._bell_rope = os.pipe()
+        self._woken_fd, self._wake_fd = os.pipe()
         self._thread = threading.Thread(target=self._serve, name="control", daemon=True)
         self._thread.start()
 
@@ -52,12 +46,12 @@ class ControlServer:
     def _serve(self) -> None:
         poller = zmq.Poller()
         poller.register(self._socket, zmq.POLLIN)
-        poller.register(self._bell, zmq.POLLIN)
+        poller.register(self._woken_fd, zmq.POLLIN)
         while True:
             ready = dict(poller.poll(int(1000 * MEND_EVERY_S)))
             self._listener.mend()
-            if self._bell in ready:
-                os.read(self._bell, 1)
+            if self._woken_fd in ready:
+                os.read(self._woken_fd, 1)
                 if (frames := self._replies.get()) is None:
                     return
                 self._unanswered -= 1
@@ -68,23 +62,25 @@ class ControlServer:
                     self._answer(route, body)
 
     def _answer(self, route: list[bytes], body: bytes) -> None:
-        header = _Header()
-        with suppress(*_UNREADABLE):
-            header = msgspec.msgpack.decode(body, type=_Header)
+        header = header_of(body)
         if reply := self._reply_now(header, body, partial(self._respond, route, header.seq)):
             self._socket.send_multipart(_frames(route, header.seq, reply))
 
-    def _reply_now(self, header: _Header, body: bytes, respond_later: Respond) -> Reply | None:
-        if header.version != VERSION:
-            return refusal("unsupported", f"this daemon speaks version {VERSION}, not {header.version}")
+    def _reply_now(self, header: Header, body: bytes, respond_later: Respond) -> Reply | None:
+        if header.version not in (None, VERSION):
+            return Reply.refusing(
+                "unsupported", f"this daemon speaks version {VERSION}, not {header.version}"
+            )
         try:
             command = _decode(body)
-        except _UNREADABLE as error:
-            return refusal("bad_request", str(error)[:500])
+        except UNREADABLE as error:
+            return Reply.refusing("bad_request", str(error))
         if isinstance(command, GetStatus):
             return Reply(ok=True, status=self._status())
         if self._unanswered >= MAX_UNANSWERED:
-            return refusal("busy", f"{MAX_UNANSWERED} commands are already waiting for the tick to end")
+            return Reply.refusing(
+                "busy", f"{MAX_UNANSWERED} commands are already waiting for the tick to end"
+            )
         self._unanswered += 1
         self._submit(command, respond_later)
         return None
@@ -94,12 +90,12 @@ class ControlServer:
 
     def _post(self, frames: list[bytes] | None) -> None:
         self._replies.put(frames)
-        os.write(self._bell_rope, b".")
+        os.write(self._wake_fd, b".")
 
 
 def _frames(route: list[bytes], seq: int | None, reply: Reply) -> list[bytes]:
     reply.seq = seq
     try:
         return [*route, to_msgpack(reply)]
-    except (OverflowError, ValueError, RecursionError) as error:
-        return _frames(route, seq, refusal("refused", f"the answer cannot be sent: {error!a}"))
+    except UNWRITABLE as error:
+        return _frames(route, seq, Reply.refusing("refused", f"the answer cannot be sent: {error!a}"))

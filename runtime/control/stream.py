@@ -7,6 +7,7 @@ from typing import Any
 import zmq
 
 from agentd.base.plain import to_msgpack
+from agentd.net.envelope import UNWRITABLE
 from agentd.net.sockets import Listener
 from agentd.runtime.control.messages import Status
 from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event, Noted, Ticked, TreeLoaded
@@ -72,7 +73,7 @@ class EventStream:
 
     def _publish(self, topic: str, facts: dict[str, Any]) -> None:
         if topic in self._wanted:
-            with suppress(OverflowError, ValueError, RecursionError):  # A plugin's fact that msgpack lacks.
+            with suppress(*UNWRITABLE):  # A plugin's fact that msgpack lacks.
                 self._socket.send_multipart([topic.encode(), to_msgpack({"type": topic, **facts})])
 
 

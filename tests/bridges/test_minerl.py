@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from agentd.worlds.protocol import Task
 from agentd.worlds.sim.world import Simulator
+from agentd.worlds.survival import COMMANDS
 from support.bridges import assert_valid, bridge, connected, free_port, refusal
 from support.commands import agentd
 from support.minecraft.minerl_mission import LAG, simulator
@@ -34,6 +35,16 @@ def endpoint(game):
 def world(endpoint):
     with connected(endpoint) as remote:
         yield remote
+
+
+def test_each_task_declares_its_own_commands(world):
+    hello = world.hello()
+    assert hello.for_task("forest").commands == {}
+    declared = hello.for_task("survival")
+    assert {key: set(choices) for key, choices in declared.commands.items()} == {
+        key: set(choices) for key, choices in COMMANDS.items()
+    }
+    assert (declared.frame, declared.revision) == ((64, 64), None)
 
 
 def test_an_episode_equals_the_same_one_played_in_the_simulator(world):

@@ -72,9 +72,9 @@ def test_a_tree_that_needs_what_the_world_lacks_never_starts(game, minerl, malmo
     missions = len(game.missions)
     (tmp_path / "planks.yaml").write_text("task: {name: forest}\ntree: {act: {craft: planks}}")
     for endpoint, tree, reason in [
-        (minerl, ("build_floor_plan.yaml",), "needs the task 'build'"),
+        (minerl, ("build_floor_plan.yaml",), "has no task 'build'"),
         (minerl, (tmp_path / "planks.yaml",), "needs craft"),
-        (malmo, (tmp_path / "planks.yaml",), "needs the task 'forest'"),
+        (malmo, (tmp_path / "planks.yaml",), "has no task 'forest'"),
     ]:
         assert reason in agentd("--tree", *tree, "--world", endpoint, status=2).stderr
     assert len(game.missions) == missions

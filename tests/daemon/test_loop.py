@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 
 from agentd.models.provider import Models
+from agentd.runtime.daemon.pace import Pace
 from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Ticked, TreeLoaded
 from agentd.runtime.loop import play
-from agentd.runtime.pace import Pace
 from agentd.trees.loader import load_tree
 from agentd.worlds.protocol import WorldError
 from agentd.worlds.wire.client import RemoteWorld

@@ -121,6 +121,77 @@ def test_a_build_that_failed_is_there_for_a_retry_and_in_nobody_elses_way(builde
     assert builder(*HUT).result()["status"] == "success" and standing(site) == drawn("hut")
 
 
+def test_another_name_does_not_wipe_an_unfinished_build(builder, half_built, site):
+    laid = half_built()
+    assert "--fresh" in builder(*HOUSE, "--name", "ada").result(status=2)["error"]
+    assert standing(site) == laid
+
+
+@pytest.mark.parametrize("first", [HUT, (*HUT, "--set", "task.max_ticks=40")])
+def test_a_build_that_its_daemon_has_left_is_saved_before_a_new_episode(builder, site, home, first):
+    builder(*first).wait(120)
+    laid = standing(site)
+    second = builder(*HOUSE)
+    assert second.result()["status"] == "success" and standing(site) == drawn("house")
+    [file] = (home / "builds").iterdir()
+    saved = load_blueprint(file)
+    assert laid and blocks_of(saved.grid, saved.palette) == laid and str(file) in second.said
+
+
+def test_a_build_that_cannot_be_saved_is_not_wiped(builder, site, home):
+    builder(*HUT).result()
+    (home / "builds").touch()
+    assert "cannot be saved" in builder(*HOUSE).result(status=2)["error"] and standing(site) == drawn("hut")
+
+
+def test_a_hut_on_land_outlasts_its_daemon_and_gets_a_neighbour(builder, site):
+    def placed():
+        return [claim["placed"] for claim in site.observe().obs["claims"].values()]
+
+    arguments, tree = (
+        ("--seed", 2, "--set", "task.inventory={planks: 110}"),
+        SHIPPED / "gather_and_build.yaml",
+    )
+    builder(*arguments, tree=tree).result()
+    builder(*arguments, "--set", "plot=2", tree=tree).result()
+    assert placed() == [{"planks": 55}] * 2
+    assert "--fresh" in builder("--seed", 3, tree=tree).result(status=2)["error"]
+    assert "--fresh" in builder(*HUT).result(status=2)["error"] and placed() == [{"planks": 55}] * 2
+
+
+def test_under_repeat_the_command_takes_up_the_build_that_a_loaded_tree_interrupted(builder, processes, site):
+    builder(*HUT, "--paused", "--on-finish", "repeat")
+    client = processes.client()
+    status_when(client)
+    client.step(60)
+    laid = standing(site)
+    client.load(load_tree(processes.tree("task: build\ntree: wait")))
+    status = client.step(12)
+    assert (status.tree, status.seed) == (load_tree(BUILD, {"blueprint": "hut.yaml"}).name, 0)
+    assert laid.items() < standing(site).items()
+
+
+def test_a_reload_does_not_abandon_a_build_that_was_loaded_beside_the_commands(builder, processes):
+    daemon, client = builder(*HUT, "--set", "task.size=[24, 16, 24]", "--paused"), processes.client()
+    status_when(client)
+    client.step(60)
+    client.load(
+        load_tree("build.yaml", {"blueprint": "house.yaml", "origin": [8, 0, 8], "policy": "planner"})
+    )
+    client.step(60)
+    daemon.send_signal(signal.SIGHUP)
+    wait_for(lambda: "is a loaded tree's" in daemon.said)
+
+
+def test_reached_outlasts_a_restart(processes, endpoint):
+    arguments = processes.tree("tree: {until: {has: {log: 9}}, act: {attack: 1}}"), "--world", endpoint
+    daemon, client = processes.daemon(*arguments, "--paused"), processes.client()
+    status_when(client)
+    client.step(5)
+    end(daemon, signal.SIGTERM)
+    assert processes.daemon(*arguments).result()["reached"] == {"log": 1}
+
+
 def test_the_same_job_under_another_name_takes_over_an_unfinished_build(builder, half_built, site):
     half_built()
     daemon = builder(*HUT, "--name", "ada")

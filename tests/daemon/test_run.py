@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from agentd.base.errors import InputError
-from agentd.runtime.settings import gather_settings
+from agentd.runtime.daemon.settings import gather_settings
 from support.commands import agentd, agentd_json
 from support.processes import status_when
 from support.serving import free_endpoint, wait_for

@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import contextmanager
 
+from agentd.worlds.wire.client import RemoteWorld
 from agentd.worlds.wire.server import WorldServer
 
 
@@ -34,3 +35,16 @@ def wait_for(condition, timeout_s=60):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)
     return value
+
+
+class Watched(RemoteWorld):
+    """Tells `waiting` why each reply is late."""
+
+    def __init__(self, *arguments, waiting=lambda delay: None, **options):
+        super().__init__(*arguments, **options)
+        self._waiting = waiting
+
+    def wait(self, request):
+        while (answer := request.poll()) is None:
+            self._waiting(request.delay)
+        return answer

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from agentd.base.errors import InputError
 from agentd.worlds.bridges import environment
-from agentd.worlds.bridges.clients import check_minerl, installed_version, is_built
+from agentd.worlds.bridges.environment import check_minerl, installed_version, is_built
 
 PORT_TIMEOUT_S = 3.0
 

@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import NoReturn
 
@@ -25,7 +27,9 @@ LIBRARIES = (
     *("msgspec", "platformdirs", "pyyaml", "pyzmq", "structlog"),
 )
 CLIENTS = ("gym==0.19.0", "malmoenv==0.0.8")
-MINERL = "minerl==0.4.4"
+MINERL_VERSION = "0.4.4"
+MINERL = f"minerl=={MINERL_VERSION}"
+ABOUT_MINERL_1 = "MineRL 1.0 is not supported: it has no craft, place or equip commands, and other frames"
 ENTRY = Path(__file__).with_name("entry.py")
 
 _STAMP = "agentd-bridge.json"
@@ -112,3 +116,26 @@ def _run(what: str, command: list[str], variables: dict[str, str] | None = None)
         ending = "\n".join(done.stdout.splitlines()[-25:])
         known = "\nThis is the known Gradle failure: docs/minecraft.md has the way round it."
         raise AgentdError(f"{what} failed:\n{ending}{known if 'MixinGradle' in done.stdout else ''}")
+
+
+def installed_version(package: str, folders: Sequence[Path] | None = None) -> str | None:
+    """In this process, or in another environment's `site-packages`."""
+    found = (
+        distributions(name=package)
+        if folders is None
+        else distributions(name=package, path=[*map(str, folders)])
+    )
+    return next((each.version for each in found), None)
+
+
+def check_minerl(version: str | None) -> None:
+    if version != MINERL_VERSION:
+        about = f"{ABOUT_MINERL_1}. " if version and version.startswith("1.") else ""
+        raise InputError(
+            f"{about}The bridge environment has minerl {version or '(none)'}, not {MINERL_VERSION}; "
+            "run `agentd world setup`, with AGENTD_BRIDGE_ENV unset or naming a new folder"
+        )
+
+
+def is_built(minecraft: Path) -> bool:
+    return (minecraft / "build" / "libs" / "MalmoMod-0.37.0-fat.jar").is_file()

@@ -8,7 +8,7 @@ import msgspec
 from agentd.base.errors import AgentdError, InputError
 from agentd.base.logs import configure_logs
 from agentd.base.text import printable
-from agentd.worlds.bridges.clients import check_minerl, installed_version
+from agentd.worlds.bridges.environment import check_minerl, installed_version
 from agentd.worlds.bridges.settings import Settings
 from agentd.worlds.protocol import World
 

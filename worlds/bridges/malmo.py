@@ -75,6 +75,7 @@ class MalmoWorld(Bridge):
             self._model.hello(),
             name="malmo",
             blocks="malmo",
+            revision=None,  # The game's rules are not the simulator's.
             reset_timeout_s=self.longest_reset_s,
             step_timeout_s=self.settings.step_timeout_s + 5,
         )

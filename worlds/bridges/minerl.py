@@ -5,6 +5,7 @@ import logging
 import os
 import runpy
 import warnings
+from collections.abc import Mapping
 from contextlib import chdir, suppress
 from copy import copy
 from pathlib import Path
@@ -16,11 +17,19 @@ import numpy as np
 from agentd.base.errors import InputError, suggest
 from agentd.base.files import home
 from agentd.worlds.bridges.bridge import Bridge
-from agentd.worlds.bridges.clients import ABOUT_MINERL_1, is_built
-from agentd.worlds.bridges.minerl_spaces import full_action, observation, starting_stacks
+from agentd.worlds.bridges.environment import ABOUT_MINERL_1, is_built
 from agentd.worlds.bridges.settings import Settings
-from agentd.worlds.protocol import VERSION, Action, Capabilities, State, Task, WorldError
-from agentd.worlds.survival import FRAME_SIZE
+from agentd.worlds.protocol import (
+    VERSION,
+    Action,
+    Capabilities,
+    Observation,
+    State,
+    Task,
+    TaskDifferences,
+    WorldError,
+)
+from agentd.worlds.survival import ACTIONS, ITEMS, SLOTS, STACK, TOOLS
 
 # With this set, importing minerl looks for a name server on the network.
 os.environ.pop("MINERL_INSTANCE_MANAGER_REMOTE", None)
@@ -80,18 +89,14 @@ class MineRLWorld(Bridge):
         logging.getLogger(_multiagent.__name__).setLevel(logging.CRITICAL)
 
     def hello(self) -> Capabilities:
-        keys = {
-            task: {*_observation_keys(spec), *spec.action_space.spaces} for task, spec in self._specs.items()
-        }
-        everything = set().union(*keys.values())
-        actions = {key for spec in self._specs.values() for key in spec.action_space.spaces}
+        tasks = {task: _declared(spec) for task, spec in self._specs.items()}
         return Capabilities(
             version=VERSION,
             name="minerl",
-            tasks=list(self._specs),
-            observations=sorted(everything - actions),
-            actions=sorted(actions),
-            task_lacks={task: sorted(everything - own) for task, own in keys.items() if own != everything},
+            tasks=list(tasks),
+            observations=sorted({key for task in tasks.values() for key in task.observations or ()}),
+            actions=sorted({key for task in tasks.values() for key in task.actions or ()}),
+            by_task=tasks,
             reset_timeout_s=self.longest_reset_s,
             step_timeout_s=self.settings.step_timeout_s + 5,
         )
@@ -111,7 +116,7 @@ class MineRLWorld(Bridge):
         if _counts_logs(spec):
             self._treechop_inventory = {"iron_axe": 1, "log": 0, **(task.inventory or {})}
         task = msgspec.structs.replace(task, max_ticks=limit)
-        self._state = State(seed=seed, task=task, tick=0, obs=observation(obs, self._treechop_inventory))
+        self._state = State(seed=seed, task=task, tick=0, obs=_observation(obs, self._treechop_inventory))
         return self._state
 
     def observe(self) -> State:
@@ -121,7 +126,7 @@ class MineRLWorld(Bridge):
 
     def step(self, action: Action) -> State:
         last = self.observe()
-        keys = full_action(action, self._env.task)
+        keys = _full_action(action, self._env.task)
         with self.stepping():
             obs, reward, ended, info = self._env.step(keys)
             if "error" in info:  # `obs` is then random noise.
@@ -137,7 +142,7 @@ class MineRLWorld(Bridge):
             seed=last.seed,
             task=last.task,
             tick=last.tick + 1,
-            obs=observation(obs, self._treechop_inventory),
+            obs=_observation(obs, self._treechop_inventory),
             reward=float(reward),
             done=reason is not None,
             reason=reason,
@@ -195,8 +200,8 @@ def _spec(name: str) -> Any:
         hint = suggest(name, [each.id for each in gym.envs.registry.all() if "env_spec" in each._kwargs])
         raise InputError(f"no MineRL task is registered as {name!r} (--plugin adds yours); {hint}") from error
     pov = spec.observation_space.spaces.get("pov") if spec.is_single_agent else None
-    if pov is None or pov.shape != (FRAME_SIZE, FRAME_SIZE, 3) or pov.dtype != np.uint8:
-        raise InputError(f"{name} must have one agent, whose `pov` is {FRAME_SIZE} x {FRAME_SIZE} RGB")
+    if pov is None or pov.shape[2:] != (3,) or pov.dtype != np.uint8:
+        raise InputError(f"{name} must have one agent, whose `pov` is RGB")
     return spec
 
 
@@ -204,9 +209,23 @@ def _counts_logs(spec: Any) -> bool:
     return isinstance(spec, Treechop) and "inventory" not in spec.observation_space.spaces
 
 
-def _observation_keys(spec: Any) -> set[str]:
-    keys = {"equipped" if key == "equipped_items" else key for key in spec.observation_space.spaces}
-    return keys | {"inventory", "equipped"} if _counts_logs(spec) else keys
+def _declared(spec: Any) -> TaskDifferences:
+    seen, actions = spec.observation_space.spaces, spec.action_space.spaces
+    keys = {"equipped" if key == "equipped_items" else key for key in seen}
+    return TaskDifferences(
+        observations=sorted(keys | {"inventory", "equipped"} if _counts_logs(spec) else keys),
+        actions=sorted(actions),
+        items=_items(spec),
+        commands={
+            key: list(map(str, space.values)) for key, space in actions.items() if hasattr(space, "values")
+        },
+        frame=seen["pov"].shape[:2],
+    )
+
+
+def _items(spec: Any) -> list[str]:
+    counted = getattr(spec.observation_space.spaces.get("inventory"), "spaces", ())
+    return sorted({*ITEMS, *counted})
 
 
 def _for_episode(registered: Any, task: Task) -> tuple[Any, int | None]:
@@ -222,7 +241,9 @@ def _for_episode(registered: Any, task: Task) -> tuple[Any, int | None]:
     start = spec.create_agent_start()
     if task.inventory:
         kits = [each for each in start if isinstance(each, handlers.InventoryAgentStart)]
-        stacks = starting_stacks([stack for kit in kits for stack in kit.inventory.values()], task.inventory)
+        stacks = _starting_stacks(
+            [stack for kit in kits for stack in kit.inventory.values()], task.inventory, _items(spec)
+        )
         start = [each for each in start if not isinstance(each, handlers.InventoryAgentStart)]
         start.append(handlers.SimpleInventoryAgentStart(stacks))
     # minerl calls these again in its reset.
@@ -230,3 +251,63 @@ def _for_episode(registered: Any, task: Task) -> tuple[Any, int | None]:
     spec.create_server_quit_producers = lambda: server_endings
     spec.create_agent_start = lambda: start
     return spec, min(filter(None, limits), default=None)
+
+
+def _full_action(action: Action, spec: Any) -> dict[str, Any]:
+    """Every key of the task, since the game keeps an omitted key pressed."""
+    spaces = spec.action_space.spaces
+    keys = dict(spec.action_space.no_op())
+    for key, value in action.items():
+        if key in spaces:
+            keys[key] = _value(key, value, spaces[key])
+        elif key not in ACTIONS or str(value) not in ("none", "0", "False"):
+            raise WorldError("unsupported", f"{spec.name} has no action {key!r}")
+    return keys
+
+
+def _value(key: str, value: Any, space: Any) -> Any:
+    if hasattr(space, "values"):
+        choices = list(map(str, space.values))
+        # A command may be given by its place in the alphabet, but only its name is safe to send.
+        name = choices[value] if isinstance(value, int) and 0 <= value < len(choices) else str(value)
+        if name not in choices:
+            raise WorldError("unsupported", f"cannot {key} {name!r:.40}; {suggest(name, choices)}")
+        return name
+    try:
+        numbers = np.array(value, np.float32).reshape(space.shape)
+    except (TypeError, ValueError) as error:
+        raise WorldError("bad_request", f"{key} cannot be {value!r:.40}") from error
+    if hasattr(space, "n") and numbers in range(space.n):
+        return int(numbers)  # The game ignores the word True.
+    if hasattr(space, "low") and np.all((space.low <= numbers) & (numbers <= space.high)):
+        return numbers
+    raise WorldError("bad_request", f"{key} cannot be {value!r:.40}")
+
+
+def _observation(obs: Mapping[str, Any], derived_inventory: Mapping[str, int] | None) -> Observation:
+    """Keys of a user's own task pass through. `derived_inventory` stands in for Treechop's missing one."""
+    seen = {**obs, "pov": np.ascontiguousarray(obs["pov"])}
+    if derived_inventory is not None:
+        seen["inventory"] = derived_inventory
+        seen["equipped"] = "iron_axe" if derived_inventory["iron_axe"] else "air"
+    if "inventory" in seen:
+        seen["inventory"] = {item: int(count) for item, count in seen["inventory"].items() if count}
+    if held := seen.pop("equipped_items", {}).get("mainhand"):
+        seen["equipped"] = str(held["type"])
+    return seen
+
+
+def _starting_stacks(
+    usual: list[dict[str, Any]], inventory: Mapping[str, int], items: list[str]
+) -> list[dict[str, Any]]:
+    """The `usual` slots with `inventory` laid over them. Their order is kept, since the first is the hand."""
+    slots = [stack for stack in usual if stack["type"] not in inventory]
+    for item, count in inventory.items():
+        if item not in items:
+            raise WorldError("bad_request", f"there is no item {item!r}; {suggest(item, items)}")
+        most = 1 if item in TOOLS else STACK
+        if len(slots) + count / most > SLOTS:
+            raise WorldError("bad_request", f"the inventory does not fit into {SLOTS} slots")
+        slots += [{"type": item, "quantity": min(most, left)} for left in range(count, 0, -most)]
+    order = [stack["type"] for stack in usual] + list(inventory)
+    return sorted(slots, key=lambda stack: order.index(stack["type"]))

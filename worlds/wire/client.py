@@ -12,9 +12,9 @@ import numpy as np
 
 from agentd.base.files import home
 from agentd.base.locks import Lock, Taken
+from agentd.net.envelope import header_of
 from agentd.worlds.protocol import VERSION, Action, Capabilities, Observation, State, Task, WorldError
-from agentd.worlds.survival import FRAME_SIZE
-from agentd.worlds.wire.link import Deadlines, Delay, InvalidReply, Link
+from agentd.worlds.wire.link import Deadlines, InvalidReply, Link, Pending
 from agentd.worlds.wire.messages import (
     Hello,
     Observe,
@@ -45,11 +45,11 @@ _stepped = msgspec.msgpack.Decoder(Stepped).decode
 class RemoteWorld:
     """Resends and reconnects by itself, and never has an action applied twice.
 
-    Raises `UnreachableError` once a fault has lasted `patience_s`. `waiting` is called often while a
-    reply is late, and may raise to abandon the request.
+    Raises `UnreachableError` once a fault has lasted `patience_s`. Each method of `World` has a `begin_`
+    form, which leaves the waiting to its caller.
 
-    From its first `reset`, `step` or `claim` until `close`, it owns the world, and others are refused with
-    the code `conflict` and its `name`.
+    From its first `reset`, `step` or `claim` until `close`, it owns the world, and others are refused
+    with the code `conflict` and its `name`.
     """
 
     def __init__(
@@ -59,7 +59,6 @@ class RemoteWorld:
         *,
         name: str = "a client",
         patience_s: float | None = None,
-        waiting: Callable[[Delay | None], None] = lambda _: None,
     ) -> None:
         where = world_endpoint(endpoint)
         self.episode: str | None = None
@@ -69,61 +68,72 @@ class RemoteWorld:
         self._name = f"{name} (pid {os.getpid()}, {secrets.token_hex(4)})"
         self._lock: Lock | None = None
         self._is_owner = False
-        self._link = Link(where, world_keys(where, keys), waiting)
+        self._link = Link(where, world_keys(where, keys))
         self._patience_s = patience_s
         self._capabilities: Capabilities | None = None
         self._steps = Deadlines(STEP_TIMEOUT_S, RESET_TIMEOUT_S)
         self._resets = Deadlines(RESET_TIMEOUT_S, RESET_TIMEOUT_S)
         self._seed, self._task, self._tick = 0, Task(""), 0
         self._keys_seen: frozenset[str] = frozenset()
+        self._frame: tuple[int, int] | None = None
 
     def hello(self) -> Capabilities:
-        world = self._ask(Hello(version=VERSION), _capabilities, self._steps)
-        if world.version != VERSION:
-            raise WorldError("unsupported", f"the world speaks version {world.version}, not {VERSION}")
-        reset_s = max(world.reset_timeout_s or RESET_TIMEOUT_S, 0.01)
-        self._steps = Deadlines(max(world.step_timeout_s or STEP_TIMEOUT_S, 0.01), reset_s)
-        self._resets = Deadlines(reset_s, reset_s)
-        self._capabilities = world
-        return world
+        return self.wait(self.begin_hello())
 
     def reset(self, seed: int, task: Task) -> State:
         if self._capabilities is None:
             self.hello()
-        self._own()
-        episode = (self.episode_prefix + secrets.token_hex(16))[:32]
-
-        def read(body: bytes) -> Observed:
-            reply = _checked(_observed(body))
-            if reply.episode != episode:
-                raise InvalidReply("the reply to a reset names another episode")
-            return reply
-
-        return self._adopt(self._ask(Reset(episode=episode, seed=seed, task=task), read, self._resets))
+        return self.wait(self.begin_reset(seed, task))
 
     def observe(self) -> State:
-        reply = self._ask(Observe(), lambda body: _checked(_observed(body)), self._steps)
-        if self.episode not in (None, reply.episode):
-            raise WorldError("lost", "the world has moved on to another episode")
-        return self._adopt(reply)
+        return self.wait(self.begin_observe())
 
-    def claim(self) -> State | None:
-        """Take the world as it stands, with whatever episode it has."""
-        self._own()
-        self.episode = None
+    def step(self, action: Action) -> State:
+        return self.wait(self.begin_step(action))
+
+    def claim(self) -> None:
+        """Become the world's owner, whether or not it has an episode."""
         try:
-            return self.observe()
+            self.wait(self.begin_claim())
         except WorldError as error:
             if error.code == "conflict":
                 raise
-            return None
 
-    def step(self, action: Action) -> State:
+    def wait(self, request: Pending[T]) -> T:
+        while (answer := request.poll()) is None:
+            pass
+        return answer
+
+    def begin_hello(self) -> Pending[Capabilities]:
+        return self._ask(Hello(version=VERSION), self._read_hello, self._steps)
+
+    def begin_reset(self, seed: int, task: Task) -> Pending[State]:
+        self._own()
+        episode = (self.episode_prefix + secrets.token_hex(16))[:32]
+
+        def read(body: bytes) -> State:
+            reply = _observed(body)
+            if reply.episode != episode:
+                raise InvalidReply("the reply to a reset names another episode")
+            return self._adopt(reply)
+
+        return self._ask(Reset(episode=episode, seed=seed, task=task), read, self._resets)
+
+    def begin_observe(self) -> Pending[State]:
+        return self._ask(Observe(), self._read_observed, self._steps)
+
+    def begin_claim(self) -> Pending[State]:
+        """Take the world as it stands, and observe whatever episode it has."""
+        self._own()
+        self.episode = None
+        return self.begin_observe()
+
+    def begin_step(self, action: Action) -> Pending[State]:
         if self.episode is None:
             raise WorldError("lost", "no episode is under way")
         self._own()
         request = Step(episode=self.episode, tick=self._tick, action=action)
-        return self._state(self._ask(request, self._read_step, self._steps))
+        return self._ask(request, self._read_step, self._steps)
 
     def close(self) -> None:
         self._link.close()
@@ -143,21 +153,42 @@ class RemoteWorld:
             path.write_text(self._name)
         self._is_owner = True
 
-    def _ask(self, request: Request, read: Callable[[bytes], T], limits: Deadlines) -> T:
+    def _ask(self, request: Request, read: Callable[[bytes], T], limits: Deadlines) -> Pending[T]:
         usual_s = PATIENCE_S if self._capabilities else FIRST_CONTACT_S
         patience_s = usual_s if self._patience_s is None else self._patience_s
         request.client = self._name if self._is_owner else None
         return self._link.ask(request, read, limits, patience_s)
 
-    def _read_step(self, body: bytes) -> Stepped:
-        reply = _checked(_stepped(body))
+    def _read_hello(self, body: bytes) -> Capabilities:
+        if (version := header_of(body).version) not in (None, VERSION):
+            raise WorldError("unsupported", f"the world speaks version {version}, not {VERSION}")
+        try:
+            world = self._capabilities = _capabilities(body)
+        except msgspec.ValidationError as error:  # Asking again would not help its author.
+            raise WorldError("unsupported", f"its answer to hello is wrong: {error}") from None
+        reset_s = max(world.reset_timeout_s or RESET_TIMEOUT_S, 0.01)
+        self._steps = Deadlines(max(world.step_timeout_s or STEP_TIMEOUT_S, 0.01), reset_s)
+        self._resets = Deadlines(reset_s, reset_s)
+        return world
+
+    def _read_observed(self, body: bytes) -> State:
+        reply = _observed(body)
+        if self.episode not in (None, reply.episode):
+            raise WorldError("lost", "the world has moved on to another episode")
+        return self._adopt(reply)
+
+    def _read_step(self, body: bytes) -> State:
+        reply = _stepped(body)
+        _check(reply, self._frame)
         if reply.tick != self._tick + 1:
             raise InvalidReply(f"tick {reply.tick} cannot follow tick {self._tick}")
         if not (reply.done or self._keys_seen.issubset(reply.obs)):
             raise InvalidReply(f"the observation lacks '{min(self._keys_seen.difference(reply.obs))}'")
-        return reply
+        return self._state(reply)
 
     def _adopt(self, reply: Observed) -> State:
+        self._frame = self._capabilities.for_task(reply.task.name).frame if self._capabilities else None
+        _check(reply, self._frame)
         self.episode, self._seed, self._task = reply.episode, reply.seed, reply.task
         # A site that was claimed in a survival world can be left again.
         lasting = {"pov"} if reply.tick and "pov" in reply.obs else {"pov", "pose"}
@@ -188,25 +219,24 @@ class _KnownObservations(msgspec.Struct):
     changes: list[tuple[int, int, int, str]] = []
 
 
-Reply = TypeVar("Reply", bound=Stepped)
-
-
-def _checked(reply: Reply) -> Reply:
+def _check(reply: Stepped, frame: tuple[int, int] | None) -> None:
     obs = with_arrays(reply.obs)
     if isinstance(obs.get("pose"), np.ndarray):
         obs["pose"] = obs["pose"].tolist()
     msgspec.convert(obs, _KnownObservations)
-    if "pov" in obs and not _is_frame(obs["pov"]):
-        raise InvalidReply(f"'pov' must be {FRAME_SIZE} x {FRAME_SIZE} x 3 bytes")
+    if "pov" in obs and not _is_frame(obs["pov"], frame):
+        height, width = frame or ("height", "width")
+        raise InvalidReply(f"'pov' must be {height} x {width} x 3 bytes, as `frame` in hello says")
     if "grid" in obs and not _is_site(obs):
         raise InvalidReply("'grid' must be a three-dimensional array of indices into 'palette'")
     if reply.debug:
         with_arrays(reply.debug)
-    return reply
 
 
-def _is_frame(pov: Any) -> bool:
-    return isinstance(pov, np.ndarray) and pov.shape == (FRAME_SIZE, FRAME_SIZE, 3) and pov.dtype == np.uint8
+def _is_frame(pov: Any, frame: tuple[int, int] | None) -> bool:
+    return (
+        isinstance(pov, np.ndarray) and pov.shape == (*(frame or pov.shape[:2]), 3) and pov.dtype == np.uint8
+    )
 
 
 def _is_site(obs: Observation) -> bool:

@@ -6,6 +6,7 @@ import msgspec
 import structlog
 
 from agentd.base.errors import InputError, suggest
+from agentd.net import envelope
 from agentd.worlds.protocol import VERSION, ErrorCode, State, World, WorldError
 from agentd.worlds.wire.messages import AnyRequest, Hello, Observe, Reset, Step, encode, with_arrays
 
@@ -17,7 +18,7 @@ log = structlog.get_logger()
 
 
 def refusal(code: ErrorCode, message: str) -> Reply:
-    return {"ok": False, "error": {"code": code, "message": message}}
+    return msgspec.structs.asdict(envelope.Reply.refusing(code, message))
 
 
 class Episodes:

@@ -4,16 +4,17 @@ import itertools
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeVar, cast, get_args
+from typing import Generic, Literal, TypeVar, cast, get_args
 
 import msgspec
 import zmq
 
 from agentd.base.errors import UnreachableError
+from agentd.net.envelope import UNREADABLE, UNWRITABLE, Reply
 from agentd.net.keys import KeyFolder
 from agentd.net.sockets import Dialer, EagerWait, Endpoint, is_readable
 from agentd.worlds.protocol import ErrorCode, WorldError
-from agentd.worlds.wire.messages import MAX_REPLY_BYTES, MAX_REQUEST_BYTES, Envelope, Request, encode
+from agentd.worlds.wire.messages import MAX_REPLY_BYTES, MAX_REQUEST_BYTES, Request, encode
 
 T = TypeVar("T")
 
@@ -26,7 +27,7 @@ BUSY_PAUSE_S = 0.1
 
 _AT_ONCE = int(zmq.NOBLOCK)
 _MORE_AT_ONCE = int(zmq.NOBLOCK | zmq.SNDMORE)
-_envelope = msgspec.msgpack.Decoder(Envelope).decode
+_envelope = msgspec.msgpack.Decoder(Reply).decode
 
 
 @dataclass(frozen=True)
@@ -50,70 +51,46 @@ class InvalidReply(ValueError):
 
 
 class Link:
-    """One request at a time. `waiting` is called every few milliseconds while a reply is late."""
+    """Carries one request at a time. A new one takes the place of any that is still pending."""
 
-    def __init__(
-        self, endpoint: Endpoint, keys: KeyFolder | None, waiting: Callable[[Delay | None], None]
-    ) -> None:
+    def __init__(self, endpoint: Endpoint, keys: KeyFolder | None) -> None:
         self.endpoint = endpoint
         self._keys = keys
-        self._waiting = waiting
         self._numbers = itertools.count(1)
         self._wait_eagerly = EagerWait()
-        self._line = self._dial()
+        self.line = self._dial()
 
-    def ask(self, request: Request, read: Callable[[bytes], T], limits: Deadlines, patience_s: float) -> T:
-        """`read(reply)`, or the world's refusal. Gives up once a fault has lasted `patience_s`."""
+    def ask(
+        self, request: Request, read: Callable[[bytes], T], limits: Deadlines, patience_s: float
+    ) -> "Pending[T]":
         request.seq = next(self._numbers)
         try:
             body = encode(request)
-        except (TypeError, OverflowError, ValueError, RecursionError) as error:
+        except UNWRITABLE as error:
             raise WorldError("bad_request", str(error)) from error
         if len(body) > MAX_REQUEST_BYTES:
             raise WorldError("bad_request", f"a request may hold at most {MAX_REQUEST_BYTES} bytes")
-        self._send(body)
-        retry = _Retry(limits)
-        self._wait_eagerly(lambda: is_readable(self._line.socket))
-        while True:
-            try:
-                if (reply := self._receive(request.seq)) is not None:
-                    return read(reply)
-            except (msgspec.DecodeError, ValueError, RecursionError) as error:
-                retry.failed(f"it sent nonsense ({error})")
-            except WorldError as error:
-                if error.code != "busy":
-                    raise
-                retry.busy(error.message)
-            if cause := self._line.look():
-                retry.failed(cause)
-            if retry.is_due(self._line.is_connected):
-                if retry.needs_new_connection:
-                    self.close()
-                    self._line = self._dial()
-                self._send(body)
-                retry.sent()
-            if retry.delay and retry.fault_s() > patience_s:
-                raise UnreachableError(f"cannot reach the world at {self.endpoint}: {retry.delay.reason}")
-            self._waiting(retry.delay)
+        self.send(body)
+        self._wait_eagerly(lambda: is_readable(self.line.socket))
+        return Pending(self, request.seq, body, read, limits, patience_s)
+
+    def redial(self) -> None:
+        self.close()
+        self.line = self._dial()
 
     def close(self) -> None:
-        self._line.close()
+        self.line.close()
 
-    def _dial(self) -> Dialer:
-        line = Dialer(zmq.DEALER, self.endpoint, self._keys, MAX_REPLY_BYTES)
-        line.socket.rcvtimeo = SLICE_MS
-        return line
-
-    def _send(self, body: bytes) -> None:
+    def send(self, body: bytes) -> None:
         try:
-            self._line.socket.send(b"", _MORE_AT_ONCE)  # The empty frame is what a REP socket expects.
-            self._line.socket.send(body, _AT_ONCE)
+            self.line.socket.send(b"", _MORE_AT_ONCE)  # The empty frame is what a REP socket expects.
+            self.line.socket.send(body, _AT_ONCE)
         except zmq.Again:
             pass  # The connection is beyond use, which `look` reports.
 
-    def _receive(self, seq: int) -> bytes | None:
+    def receive(self, seq: int) -> bytes | None:
         try:
-            reply = self._line.socket.recv_multipart()[-1]
+            reply = self.line.socket.recv_multipart()[-1]
         except zmq.Again:
             return None
         envelope = _envelope(reply)
@@ -127,14 +104,28 @@ class Link:
             raise InvalidReply(f"an unknown error: {envelope.error}")
         raise WorldError(cast(ErrorCode, envelope.error.code), envelope.error.message or envelope.error.code)
 
+    def _dial(self) -> Dialer:
+        line = Dialer(zmq.DEALER, self.endpoint, self._keys, MAX_REPLY_BYTES)
+        line.socket.rcvtimeo = SLICE_MS
+        return line
 
-class _Retry:
-    """When one request is sent again, and since when it has been at fault."""
 
-    def __init__(self, limits: Deadlines) -> None:
+class Pending(Generic[T]):
+    """A request that has been sent, and is sent again until it has an answer."""
+
+    def __init__(
+        self,
+        link: Link,
+        seq: int,
+        body: bytes,
+        read: Callable[[bytes], T],
+        limits: Deadlines,
+        patience_s: float,
+    ) -> None:
         self.delay: Delay | None = None
-        self.needs_new_connection = True
-        self._limits = limits
+        self._link, self._seq, self._body, self._read = link, seq, body, read
+        self._limits, self._patience_s = limits, patience_s
+        self._needs_new_connection = True
         self._started = self._heard = time.monotonic()
         self._fault_since: float | None = None
         self._back_off_s = FIRST_BACK_OFF_S
@@ -142,21 +133,44 @@ class _Retry:
         self._due = self._started + self._resend_s
         self._answered = False
 
-    def busy(self, reason: str) -> None:
+    def poll(self) -> T | None:
+        """The answer, or None after a few milliseconds without one.
+
+        Raises the world's refusal, or `UnreachableError` once a fault has lasted too long.
+        """
+        link = self._link
+        try:
+            if (reply := link.receive(self._seq)) is not None:
+                return self._read(reply)
+        except UNREADABLE as error:
+            self._failed(f"it sent nonsense ({error})")
+        except WorldError as error:
+            if error.code != "busy":
+                raise
+            self._busy(error.message)
+        if cause := link.line.look():
+            self._failed(cause)
+        if self._is_due(link.line.is_connected):
+            self._send_again()
+        if self.delay and self._fault_since and time.monotonic() - self._fault_since > self._patience_s:
+            raise UnreachableError(f"cannot reach the world at {link.endpoint}: {self.delay.reason}")
+        return None
+
+    def _busy(self, reason: str) -> None:
         self._heard = time.monotonic()
         if self._heard - self._started > self._limits.busy_s:
             self._blame(f"it has been busy for more than {self._limits.busy_s:g} s")
         else:
             self.delay, self._fault_since = Delay("busy", reason), None
-        self._due, self._answered, self.needs_new_connection = self._heard + BUSY_PAUSE_S, True, False
+        self._due, self._answered, self._needs_new_connection = self._heard + BUSY_PAUSE_S, True, False
 
-    def failed(self, reason: str) -> None:
+    def _failed(self, reason: str) -> None:
         self._blame(reason)
         self._due = min(self._due, time.monotonic() + self._back_off_s)
         self._back_off_s = min(2 * self._back_off_s, LONGEST_BACK_OFF_S)
-        self._answered = self.needs_new_connection = True
+        self._answered = self._needs_new_connection = True
 
-    def is_due(self, connected: bool) -> bool:
+    def _is_due(self, connected: bool) -> bool:
         now = time.monotonic()
         if not self._answered and now >= self._due:
             if not connected:
@@ -168,12 +182,12 @@ class _Retry:
             self._resend_s = min(2 * self._resend_s, max(LONGEST_RESEND_S, self._limits.silent_s))
         return now >= self._due
 
-    def sent(self) -> None:
+    def _send_again(self) -> None:
+        if self._needs_new_connection:
+            self._link.redial()
+        self._link.send(self._body)
         self._due = time.monotonic() + self._resend_s
-        self._answered, self.needs_new_connection = False, True
-
-    def fault_s(self) -> float:
-        return -1.0 if self._fault_since is None else time.monotonic() - self._fault_since
+        self._answered, self._needs_new_connection = False, True
 
     def _blame(self, reason: str) -> None:
         self.delay = Delay("fault", reason)

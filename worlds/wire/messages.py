@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from agentd.base.files import home
+from agentd.net import envelope
 from agentd.net.sockets import Endpoint
 from agentd.worlds.protocol import Action, Observation, Task
 
@@ -22,8 +23,7 @@ MAX_REPLY_BYTES = 512 << 20
 Tick: TypeAlias = Annotated[int, msgspec.Meta(ge=0)]
 
 
-class Request(msgspec.Struct, tag_field="op", tag=str.lower, kw_only=True, omit_defaults=True):
-    seq: int | None = None
+class Request(envelope.Request, kw_only=True, omit_defaults=True):
     client: Annotated[str, msgspec.Meta(max_length=200)] | None = None
     """Who asks: unique to the client, and shown to others that are refused."""
 
@@ -49,19 +49,6 @@ class Step(Request):
 
 
 AnyRequest: TypeAlias = Hello | Reset | Observe | Step
-
-
-class Refusal(msgspec.Struct):
-    code: str
-    message: str = ""
-
-
-class Envelope(msgspec.Struct):
-    """What every reply has."""
-
-    ok: bool
-    seq: int | None = None
-    error: Refusal | None = None
 
 
 class Stepped(msgspec.Struct, kw_only=True):

@@ -12,6 +12,7 @@ import structlog
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
+from agentd.net.envelope import UNREADABLE, header_of
 from agentd.net.service import Notifier, exit_on_signals
 from agentd.net.sockets import EagerWait, Socket, is_readable, listening, open_monitor
 from agentd.worlds.protocol import World
@@ -29,6 +30,12 @@ from agentd.worlds.wire.messages import (
 
 PARTING_MS = 100
 """A client's first request can overtake the news that the one before it has gone."""
+BUSY_AFTER_S = 1.0
+STILL_WORKING = "the world is still working on a request"
+
+log = structlog.get_logger()
+
+_decode: Callable[[bytes], AnyRequest] = msgspec.msgpack.Decoder(AnyRequest).decode
 
 
 class Asked(NamedTuple):
@@ -88,18 +95,6 @@ class Ownership:
             return None if new.client == old.client else self._owner
         is_same = not new.client and getattr(new, "episode", None) == getattr(old, "episode", None)
         return None if is_same else self._owner
-
-
-BUSY_AFTER_S = 1.0
-STILL_WORKING = "the world is still working on a request"
-
-log = structlog.get_logger()
-
-_decode: Callable[[bytes], AnyRequest] = msgspec.msgpack.Decoder(AnyRequest).decode
-
-
-class _Numbered(msgspec.Struct):
-    seq: int | None = None
 
 
 def serve(world: World, endpoint: str, keys: Path | None = None, *, why_slow: str = STILL_WORKING) -> None:
@@ -201,20 +196,13 @@ def _receive(socket: Socket, flags: int = 0) -> Asked | None:
     *route, body = sender.bytes, *socket.recv_multipart()
     try:
         return Asked(route, int(sender.get(zmq.SRCFD)), _decode(body))
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        _send(socket, route, _sequence_number(body), refusal("bad_request", str(error)))
+    except UNREADABLE as error:
+        _send(socket, route, header_of(body).seq, refusal("bad_request", str(error)))
         return None
 
 
 def _unnumbered(request: AnyRequest) -> AnyRequest:
     return msgspec.structs.replace(request, seq=None)
-
-
-def _sequence_number(body: bytes) -> int | None:
-    try:
-        return msgspec.msgpack.decode(body, type=_Numbered).seq
-    except (msgspec.DecodeError, ValueError, RecursionError):
-        return None
 
 
 def _send(socket: Socket, route: list[bytes], seq: int | None, reply: Reply) -> None:

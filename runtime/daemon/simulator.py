@@ -21,13 +21,14 @@ MAX_FAILED_STARTS = 3
 log = structlog.get_logger()
 
 
-def serve_simulator(endpoint: str, keys: Path | None = None, *, warm_up: bool = False) -> None:
+def serve_simulator(endpoint: str, keys: Path | None = None, *, warm_up: str | None = None) -> None:
     from agentd.worlds.sim.world import Simulator
 
     enforce_exit(grace_s=1.0)
     world = Simulator()
-    if warm_up:  # Compiles while the daemon loads its models, instead of afterwards.
-        world.reset(0, Task("survival"))
+    # The terrain and the renderer compile while the daemon loads its models, instead of afterwards.
+    if warm_up and "pov" in world.hello().for_task(warm_up).observations:
+        world.reset(0, Task(warm_up))
         world.step({})
     serve(world, endpoint, keys, why_slow=COMPILING)
 
@@ -35,9 +36,9 @@ def serve_simulator(endpoint: str, keys: Path | None = None, *, warm_up: bool = 
 class SimulatorProcess:
     """A child that serves the simulator, is started again if it dies or hangs, and never outlives us."""
 
-    def __init__(self, endpoint: str, task: Task) -> None:
+    def __init__(self, endpoint: str, task: str) -> None:
         self.endpoint = endpoint
-        self._command = [sys.executable, "-P", "-m", __name__, endpoint, task.name]
+        self._command = [sys.executable, "-P", "-m", __name__, endpoint, task]
         self._failed_starts = 0
         self._faulty_since: float | None = None
         self._start()
@@ -77,4 +78,4 @@ class SimulatorProcess:
 if __name__ == "__main__":
     exit_with_parent(sys.stdin.fileno())
     configure_logs()
-    serve_simulator(sys.argv[1], warm_up=sys.argv[2] != "build")
+    serve_simulator(sys.argv[1], warm_up=sys.argv[2])

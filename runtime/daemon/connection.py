@@ -1,18 +1,21 @@
-"""The daemon's line to its world, and what is wrong with it at the moment."""
+"""The daemon's connection to its world, and what is wrong with it at the moment."""
 
 import math
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import structlog
 
 from agentd.base.errors import UnreachableError
-from agentd.runtime.settings import Settings
-from agentd.runtime.simulator import COMPILING, SimulatorProcess
+from agentd.runtime.daemon.settings import Settings
+from agentd.runtime.daemon.simulator import COMPILING, SimulatorProcess
 from agentd.worlds.wire.client import PATIENCE_S, RemoteWorld
-from agentd.worlds.wire.link import Delay
+from agentd.worlds.wire.link import Delay, Pending
 from agentd.worlds.wire.messages import world_endpoint
+
+T = TypeVar("T")
 
 EXPLAIN_AFTER_S = 2.0
 
@@ -20,19 +23,18 @@ log = structlog.get_logger()
 
 
 class Connection:
-    """`waiting` is called often while a reply is late, and `faulted` once when a fault begins."""
+    """`faulted` is called once when a fault begins."""
 
     def __init__(
         self,
         settings: Settings,
         name: str,
         simulator: SimulatorProcess | None,
-        waiting: Callable[[], None],
         faulted: Callable[[str], None],
     ) -> None:
         self.endpoint = simulator.endpoint if simulator else str(settings.world)
         self.delay: Delay | None = None
-        self._simulator, self._waiting, self._faulted = simulator, waiting, faulted
+        self._simulator, self._faulted = simulator, faulted
         self._first_try: float | None = time.monotonic()
         keys = None if simulator else _world_keys(settings)
         wanted_s = _patience_s(settings)
@@ -40,9 +42,7 @@ class Connection:
         self._timeout_s = settings.world_timeout
         self._reset_patience_s = PATIENCE_S if wanted_s is None else wanted_s
         self._failed_reset: tuple[float, str] | None = None
-        self.world = RemoteWorld(
-            self.endpoint, keys, name=f"the daemon '{name}'", patience_s=patience_s, waiting=self._late
-        )
+        self.world = RemoteWorld(self.endpoint, keys, name=f"the daemon '{name}'", patience_s=patience_s)
 
     @property
     def fault(self) -> str | None:
@@ -53,11 +53,14 @@ class Connection:
         delay = self.delay
         return delay.reason if delay and delay.kind == kind else None
 
-    def report(self, delay: Delay) -> None:
-        was_faulty = self.reason("fault")
-        self.delay = delay
-        if delay.kind == "fault" and not was_faulty:
-            self._faulted(delay.reason)
+    def poll(self, request: Pending[T]) -> T | None:
+        """The answer, if it has come."""
+        answer = request.poll()
+        if answer is None:
+            self._late(request.delay)
+        elif self.delay or self._first_try:
+            self.answered()
+        return answer
 
     def answered(self) -> None:
         if self.reason("fault"):
@@ -94,8 +97,9 @@ class Connection:
                 is_slow = time.monotonic() - self._first_try > EXPLAIN_AFTER_S
                 delay = Delay("busy", COMPILING) if is_slow else None
         if delay:
-            self.report(delay)
-        self._waiting()
+            was_faulty, self.delay = self.reason("fault"), delay
+            if delay.kind == "fault" and not was_faulty:
+                self._faulted(delay.reason)
 
 
 def _world_keys(settings: Settings) -> Path | None:

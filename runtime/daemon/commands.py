@@ -14,11 +14,12 @@ import structlog
 
 from agentd.base.errors import InputError, suggest
 from agentd.base.plain import to_msgpack
+from agentd.net.service import Notifier
 from agentd.runtime.control import messages
-from agentd.runtime.control.messages import AnyCommand, Reply, refusal
+from agentd.runtime.control.messages import AnyCommand, Reply
 from agentd.runtime.control.server import Respond
-from agentd.runtime.daemon import Daemon
-from agentd.runtime.plan import Plan, start_planning
+from agentd.runtime.daemon.daemon import Daemon, Phase
+from agentd.runtime.daemon.prepared_tree import PreparedTree
 from agentd.trees.checks import spec_from_data
 from agentd.trees.spec import TreeSpec
 
@@ -30,13 +31,13 @@ STOP_PATIENCE_S = 5.0
 log = structlog.get_logger()
 
 
-class Steering:
+class Commands:
     """`submit` and `reload` may be called from any thread. The work is done between ticks."""
 
-    def __init__(self, daemon: Daemon, read_own_tree: Callable[[], TreeSpec]) -> None:
-        self._daemon = daemon
+    def __init__(self, daemon: Daemon, notifier: Notifier, read_own_tree: Callable[[], TreeSpec]) -> None:
+        self._daemon, self._notifier = daemon, notifier
         self._read_own_tree = read_own_tree
-        self._last_load: Future[Plan] | None = None
+        self._last_load: Future[PreparedTree] | None = None
 
     def submit(self, command: AnyCommand, respond: Respond) -> None:
         self._daemon.later(partial(self._carry_out, command, respond))
@@ -64,7 +65,7 @@ class Steering:
         try:
             respond(self._get(command.key) if isinstance(command, messages.Get) else self._change(command))
         except InputError as error:
-            respond(refusal("refused", str(error)))
+            respond(Reply.refusing("refused", str(error)))
 
     def _get(self, key: str | None) -> Reply:
         board = self._daemon.blackboard
@@ -91,13 +92,12 @@ class Steering:
             case messages.Reset():
                 daemon.reset(command.seed)
             case messages.Stop():
-                daemon.bookmark.finished()
-                daemon.stop()
+                daemon.stop_for_good()
         return Reply(ok=True, status=daemon.status())
 
     def _check(self, command: AnyCommand) -> None:
         board = self._daemon.blackboard
-        if isinstance(command, messages.Step) and self._daemon.phase == "wait":
+        if isinstance(command, messages.Step) and self._daemon.phase is Phase.WAITING:
             raise InputError("the tree has ended, so there is nothing to step; load a tree or reset")
         if isinstance(command, messages.Set):
             _check_value(command.value, MAX_VALUE_DEPTH)
@@ -107,40 +107,44 @@ class Steering:
                 raise InputError(f"the blackboard already holds {MAX_KEYS:,} keys")
 
     def _reload(self) -> None:
-        self._daemon.notifier.reloading()
+        self._notifier.reloading()
         self._load("reload", self._read_own_tree, False, self._reloaded)
 
     def _reloaded(self, reply: Reply) -> None:
         playing = f"playing {self._daemon.status().tree}"
-        self._daemon.notifier.ready(
-            f"{playing}; reload refused: {reply.error.message}" if reply.error else playing
-        )
+        self._notifier.ready(f"{playing}; reload refused: {reply.error.message}" if reply.error else playing)
 
     def _load(self, op: str, read: Callable[[], TreeSpec], with_reset: bool, respond: Respond) -> None:
         daemon = self._daemon
 
-        def again(_: Future[Plan]) -> None:
+        def again(_: Future[PreparedTree]) -> None:
             daemon.later(partial(self._load, op, read, with_reset, respond))
 
-        def finish(planning: Future[Plan]) -> None:
-            daemon.later(lambda: respond(self._swap(op, planning, with_reset)))
+        def finish(preparing: Future[PreparedTree]) -> None:
+            daemon.later(partial(swap, preparing))
+
+        def swap(preparing: Future[PreparedTree]) -> None:
+            if not preparing.exception() and preparing.result().world != daemon.hello:
+                again(preparing)  # The world has answered meanwhile, so the tree can be checked against it.
+            else:
+                respond(self._swap(op, preparing, with_reset))
 
         if self._last_load and not self._last_load.done():  # One at a time, in the order they came.
             self._last_load.add_done_callback(again)
         else:
-            self._last_load = start_planning(read, daemon.models, daemon.capabilities)
+            self._last_load = daemon.prepare(read)
             self._last_load.add_done_callback(finish)
 
-    def _swap(self, op: str, planning: Future[Plan], with_reset: bool) -> Reply:
+    def _swap(self, op: str, preparing: Future[PreparedTree], with_reset: bool) -> Reply:
         daemon = self._daemon
         try:
-            plan = planning.result()
-            daemon.load(plan, with_reset=with_reset, is_own=op == "reload")
+            tree = preparing.result()
+            daemon.load(tree, with_reset=with_reset, is_own=op == "reload")
         except Exception as error:  # Whatever is wrong with the new tree, the old one goes on.
             reason = str(error) if isinstance(error, InputError) else repr(error)
             daemon.note("command", {"op": op, "refused": reason})
-            return refusal("refused", reason)
-        daemon.note("command", {"op": op, "tree": plan.spec.name})
+            return Reply.refusing("refused", reason)
+        daemon.note("command", {"op": op, "tree": tree.spec.name})
         return Reply(ok=True, status=daemon.status())
 
 

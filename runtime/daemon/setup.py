@@ -16,19 +16,19 @@ from agentd.base.errors import InputError
 from agentd.base.locks import Lock, Taken
 from agentd.models.provider import LiveModels
 from agentd.net.keys import KeyFolder
-from agentd.net.service import enforce_exit
+from agentd.net.service import Notifier, enforce_exit
 from agentd.net.sockets import Endpoint, Listener, listening
-from agentd.runtime.bookmark import Bookmark
 from agentd.runtime.control.messages import DEFAULT_NAME, MAX_MESSAGE_BYTES, named_endpoint, run_file
 from agentd.runtime.control.server import ControlServer
 from agentd.runtime.control.stream import EventStream
-from agentd.runtime.daemon import Daemon, Surroundings
+from agentd.runtime.daemon.bookmark import Bookmark
+from agentd.runtime.daemon.commands import Commands
+from agentd.runtime.daemon.daemon import Daemon, Resources
+from agentd.runtime.daemon.event_logger import EventLogger, explaining_waits
+from agentd.runtime.daemon.settings import Settings
+from agentd.runtime.daemon.simulator import SimulatorProcess
 from agentd.runtime.events import Observer
-from agentd.runtime.narrator import Narrator, explaining_waits
 from agentd.runtime.replay.recorder import Recorder
-from agentd.runtime.settings import Settings
-from agentd.runtime.simulator import SimulatorProcess
-from agentd.runtime.steering import Steering
 from agentd.trees.loader import load_tree
 from agentd.trees.plugins import load_plugins
 from agentd.worlds.sim.tasks import HELLO
@@ -43,7 +43,7 @@ log = structlog.get_logger()
 
 
 @contextmanager
-def launched(settings: Settings) -> Iterator[Daemon]:
+def running_daemon(settings: Settings) -> Iterator[Daemon]:
     """A daemon that is ready to `run`. For the main thread, since it takes over the process's signals."""
     if settings.tree is None:
         raise InputError("no tree is given; try: agentd --tree craft_pickaxe.yaml")
@@ -57,31 +57,32 @@ def launched(settings: Settings) -> Iterator[Daemon]:
         simulator = None
         if settings.world is None:
             endpoint = str(named_endpoint(name, "world"))
-            simulator = stack.enter_context(closing(SimulatorProcess(endpoint, spec.task)))
+            simulator = stack.enter_context(closing(SimulatorProcess(endpoint, spec.task.name)))
         budget_bytes = int(settings.log_budget_mb * 2**20)
         recorder = stack.enter_context(closing(Recorder(name, budget_bytes))) if settings.log else None
-        observers: list[Observer] = [*filter(None, [recorder]), stream, Narrator()]
+        observers: list[Observer] = [*filter(None, [recorder]), stream, EventLogger()]
         viewer = _open_viewer(stack, settings.view_port) if settings.view else None
         observers += filter(None, [viewer])
-        around = Surroundings(
+        resources = Resources(
             name=name,
             name_lock=name_lock,
             simulator=simulator,
             models=stack.enter_context(closing(LiveModels())),
             bookmark=stack.enter_context(closing(Bookmark(settings, name, spec))),
+            notifier=Notifier(),
             stream=stream,
             recorder=recorder,
             view_url=viewer.url if viewer else None,
             observers=observers,
         )
-        daemon = Daemon(settings, spec, around)
+        daemon = Daemon(settings, spec, resources)
         if viewer:
             viewer.follow(daemon.status)
         for follower in filter(None, (recorder, viewer)):
             follower.watch(daemon.world_state)
-        steering = Steering(daemon, read_tree)
-        _handle_signals(daemon, steering)
-        stack.enter_context(closing(ControlServer(control, daemon.status, steering.submit)))
+        commands = Commands(daemon, resources.notifier, read_tree)
+        _handle_signals(daemon, commands)
+        stack.enter_context(closing(ControlServer(control, daemon.status, commands.submit)))
         stack.enter_context(explaining_waits(daemon.status))
         yield daemon
 
@@ -110,10 +111,10 @@ def _listen(stack: ExitStack, settings: Settings, name: str) -> tuple[Listener, 
     control = Endpoint.parse(settings.control) if settings.control else named_endpoint(name)
     usual_events = replace(control, port=0) if control.host else named_endpoint(name, "events")
     events = Endpoint.parse(settings.events) if settings.events else usual_events
-    commands = bound(zmq.ROUTER, control, MAX_MESSAGE_BYTES, 200)
+    router = bound(zmq.ROUTER, control, MAX_MESSAGE_BYTES, 200)
     stream = EventStream(bound(zmq.XPUB, events, 1024, EVENT_BACKLOG))
     log.info("listening", name=name, control=str(control))
-    return commands, stream
+    return router, stream
 
 
 def _open_viewer(stack: ExitStack, port: int) -> "LiveViewer":
@@ -124,8 +125,8 @@ def _open_viewer(stack: ExitStack, port: int) -> "LiveViewer":
     return viewer
 
 
-def _handle_signals(daemon: Daemon, steering: Steering) -> None:
+def _handle_signals(daemon: Daemon, commands: Commands) -> None:
     signal.signal(signal.SIGTERM, lambda *_: daemon.stop())
     signal.signal(signal.SIGINT, lambda *_: daemon.stop(exit_status=128 + signal.SIGINT))
-    signal.signal(signal.SIGHUP, lambda *_: steering.reload())
+    signal.signal(signal.SIGHUP, lambda *_: commands.reload())
     enforce_exit(EXIT_GRACE_S)

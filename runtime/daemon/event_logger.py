@@ -12,7 +12,7 @@ from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event, Noted, Ti
 log = structlog.get_logger()
 
 
-class Narrator:
+class EventLogger:
     def __init__(self) -> None:
         self._seen: set[str] = set()
 

@@ -10,21 +10,21 @@ import msgspec
 import structlog
 
 from agentd.base.errors import InputError
-from agentd.base.files import digest, home, write_durably
+from agentd.base.files import digest, home, replacing, write_durably
 from agentd.base.plain import to_json
+from agentd.net.envelope import UNWRITABLE
 from agentd.runtime.control.messages import DEFAULT_NAME, run_file
+from agentd.runtime.daemon.settings import Settings
 from agentd.runtime.events import Result
-from agentd.runtime.settings import Settings
 from agentd.skills.agent import Agent
 from agentd.trees.checks import spec_from_data
 from agentd.trees.spec import TreeSpec
+from agentd.worlds.building.claims import claims_in
 from agentd.worlds.protocol import Action, State
 from agentd.worlds.wire.messages import world_endpoint, world_id
 
 MAX_BLACKBOARD_BYTES = 1 << 20
 DIGEST_LENGTH = 8
-
-_UNENCODABLE = (TypeError, ValueError, OverflowError, RecursionError)
 
 log = structlog.get_logger()
 
@@ -42,11 +42,12 @@ class _Mark(msgspec.Struct, kw_only=True):
     job: str = ""
     """A digest of what was asked for in that episode."""
     stage: Literal["open", "set aside", "left"] = "left"
-    """The same job goes on with an episode until it is `left`. Only an `open` build keeps other jobs out."""
+    """`open` while a daemon is at work; `set aside` if it ended by itself, with a build to go on with."""
     result: Result | None = None
     finished_tree: str = ""
     """A digest of the tree that gave `result`."""
     blackboard: dict[str, Any] = {}
+    reached: dict[str, int] = {}
 
 
 class _Bearings(msgspec.Struct, array_like=True):
@@ -79,6 +80,8 @@ class Bookmark:
 
     def __init__(self, settings: Settings, name: str, command_tree: TreeSpec) -> None:
         self.command_tree = command_tree
+        self.episode: str | None = None
+        """The one that this daemon played last."""
         self._settings, self._name = settings, name
         # Daemons without a name take the first free one, which may differ after a restart.
         daemon = (settings.name or DEFAULT_NAME) if settings.world else name
@@ -90,35 +93,42 @@ class Bookmark:
         self._bearings_file: int | None = None
         self._notes = b""
         self._is_unwritten = False
+        self._was_picked_up = False
 
     def episode_prefix(self, spec: TreeSpec) -> str:
         return self._daemon_digest + self._job(spec)
 
-    @property
-    def is_the_commands_episode(self) -> bool:
-        """The command line's tree began it, rather than one that was loaded."""
-        return _first_job(self._mark.episode or "") == self._job(self.command_tree)
+    def has_interrupted_command(self, spec: TreeSpec) -> bool:
+        """Whether `spec` was loaded for another job, in an episode that the command line's tree began."""
+        return _first_job(self.episode or "") == self._job(self.command_tree) != self._job(spec)
 
-    def find_start(self, spec: TreeSpec, episode: str | None, state: State | None, has_build: bool) -> Start:
-        """How a daemon that was started with `spec` carries on. Refuses rather than wipe its build."""
+    def is_loaded_build(self, spec: TreeSpec) -> bool:
+        """Whether `spec` was loaded, and began the episode or is at work on a blueprint of its own."""
+        if self.has_interrupted_command(spec):
+            return bool(spec.files) and not self._mark.result
+        return spec is not self.command_tree and _first_job(self.episode or "") != self._job(
+            self.command_tree
+        )
+
+    def find_start(
+        self, spec: TreeSpec, episode: str | None, state: State | None, agent: Agent | None
+    ) -> Start:
+        """How a daemon that was started with `spec` carries on.
+
+        No build is lost unasked: the daemon goes on with it, refuses to start, or saves it before a reset.
+        """
         settings, mark = self._settings, self._read()
         is_same_command = spec is self.command_tree and mark.command == self._command()
         trees = [self._loaded_tree(mark), spec] if is_same_command and mark.loaded else [spec]
-        if state and episode and not settings.fresh:
+        if state and episode and agent and not settings.fresh:
             known = mark if mark.episode == episode else self._told_by(episode, state, spec)
-            is_ours = known.daemon == self._daemon_digest
-            if known.stage != "left" and (is_ours or has_build):
-                jobs = known.job, _first_job(episode)
-                if tree := next((tree for tree in trees if self._job(tree) in jobs), None):
-                    self._mark = known
-                    has_ended = known.finished_tree == self._whole(tree)
-                    return Start(tree, state.seed, True, known.result if has_ended else None)
-                if is_ours and has_build and known.stage == "open":
-                    raise InputError(
-                        "the world holds a build that this daemon began with another tree, blueprint, task "
-                        "or seed; start it as before to go on, or add --fresh to wipe the build"
-                    )
-            if has_build or (is_ours and known.stage == "open"):
+            if known.stage != "left" and (tree := self._successor(known, trees, state, agent)):
+                self._mark, self.episode, self._was_picked_up = known, episode, True
+                has_ended = known.finished_tree == self._whole(tree)
+                return Start(tree, state.seed, True, known.result if has_ended else None)
+            if holds_build(agent):
+                _make_way(agent, known.stage, can_go_on=not state.done)
+            elif known.daemon == self._daemon_digest and known.stage == "open":
                 log.warning("a new episode takes the place of one that has ended or was for another job")
         is_own_series = is_same_command and settings.on_finish == "repeat"
         if is_same_command and mark.stage == "open" and settings.world and mark.episode != episode:
@@ -127,53 +137,76 @@ class Bookmark:
             return Start(trees[0], mark.next_seed)
         return Start(spec, settings.seed)
 
-    def restore(self, agent: Agent, episode: str | None) -> dict[str, Any]:
-        """Give an agent that has picked up `episode` its bearings and notes. Returns the blackboard."""
+    def _successor(self, known: _Mark, trees: list[TreeSpec], state: State, agent: Agent) -> TreeSpec | None:
+        """Which of the trees takes over the world's episode."""
+        if known.stage == "set aside" and state.done:
+            return None
+        if known.daemon == self._daemon_digest or holds_build(agent):
+            for tree in trees:
+                if self._job(tree) in (known.job, _first_job(known.episode or "")):
+                    return tree
+        # Land has room for a further job beside what stands there.
+        is_same_land = (state.seed, state.task.name) == (self._settings.seed, trees[-1].task.name)
+        return trees[-1] if known.stage == "set aside" and is_same_land and _holds_plots(agent) else None
+
+    def restore(self, agent: Agent) -> tuple[dict[str, Any], dict[str, int]]:
+        """Give the agent back its bearings and notes. Returns the blackboard and the result's `reached`."""
         with suppress(OSError, msgspec.DecodeError):
             line = self._path("agent").read_bytes().partition(b"\n")[0]
             known = msgspec.json.decode(line, type=_Bearings)
-            if known.episode == episode and known.tick <= agent.tick:
+            if known.episode == self.episode and known.tick <= agent.tick:
                 agent.yaw, agent.pitch, agent.notes = known.yaw, known.pitch, known.notes
                 if known.tick < agent.tick:
                     agent.turn(*known.turn)
-        return deepcopy(self._mark.blackboard)
+        return deepcopy(self._mark.blackboard), dict(self._mark.reached)
 
     def playing(self, spec: TreeSpec, episode: str | None, seed: int) -> None:
+        self.episode = episode
         self._change(spec, episode=episode, stage="open", next_seed=seed + 1, result=None, finished_tree="")
 
     def leaving(self, spec: TreeSpec, seed: int) -> None:
         """The daemon has been told to reset the world, and to play `spec` next."""
-        self._change(spec, stage="left", next_seed=seed, blackboard={})
+        self._was_picked_up = False
+        self._change(spec, stage="left", next_seed=seed, blackboard={}, reached={})
 
     def ended(self, spec: TreeSpec, result: Result) -> None:
         """The tree has ended, and need not be played again."""
         self._change(spec, result=result, finished_tree=self._whole(spec))
 
-    def set_aside(self, spec: TreeSpec) -> None:
-        """The daemon ends, and `spec` has a build to go on with."""
-        self._change(spec, stage="set aside")
+    def exiting(self, spec: TreeSpec, result: Result, agent: Agent, can_build_on: bool) -> None:
+        """The tree has ended, and the daemon with it."""
+        if can_build_on and self.has_interrupted_command(spec):
+            self._change(self.command_tree, stage="set aside")
+        elif can_build_on and result.status == "failure":
+            if not self._was_picked_up:  # A wrong command must not release the build that it picked up.
+                self._change(spec, stage="set aside")
+        elif _holds_plots(agent):
+            self._change(spec, stage="set aside")
+        else:
+            self.finished()
 
     def finished(self) -> None:
         """The next daemon starts afresh."""
         self._mark = _Mark(episode=self._mark.episode)
         self._write()
 
-    def remember(self, blackboard: dict[str, Any]) -> None:
+    def remember(self, blackboard: dict[str, Any], reached: dict[str, int]) -> None:
         """Call this now and then. It also makes up for a write that failed."""
         mark = self._mark
         if self._is_kept and mark.stage != "left":
-            before, mark.blackboard = mark.blackboard, _storable(blackboard)
+            before = mark.blackboard, mark.reached
+            mark.blackboard, mark.reached = _storable(blackboard), dict(reached)
             if not self._path("mark").exists():
                 self.close()
                 self._is_unwritten = True
-            if mark.blackboard != before or self._is_unwritten:
+            if (mark.blackboard, mark.reached) != before or self._is_unwritten:
                 self._write()
 
     def before_step(self, agent: Agent, action: Action) -> None:
         """The agent has no compass, so every turn is written down before it is sent."""
         if not self._settings.world:
             return
-        with suppress(OSError, *_UNENCODABLE):
+        with suppress(OSError, *UNWRITABLE):
             notes = msgspec.json.encode(agent.notes)
             if "camera" in action or notes != self._notes or not agent.tick:
                 pitch, yaw = map(float, action.get("camera", (0, 0)))
@@ -248,6 +281,38 @@ class Bookmark:
             self._is_unwritten = True
 
 
+def holds_build(agent: Agent | None) -> bool:
+    """Blocks stand on the site, or on a plot that the agent has left."""
+    return bool(agent and (claims_in(agent.obs) or ("pose" in agent.obs and agent.site.grid.any())))
+
+
+def _holds_plots(agent: Agent) -> bool:
+    return any(claim["placed"] for claim in claims_in(agent.obs).values())
+
+
+def _make_way(agent: Agent, stage: str, can_go_on: bool) -> None:
+    """Save the build that a reset is about to wipe. Refuses if it is in work, or cannot be saved whole."""
+    from agentd.worlds.blueprints import Blueprint, save_schem
+
+    if stage == "open" or (stage == "set aside" and _holds_plots(agent)):
+        why = "another tree, blueprint, task or seed" if can_go_on else "an episode that has ended"
+        advice = "start the daemon as before to go on, or add" if can_go_on else "add"
+        raise InputError(f"the world holds a build of {why}; {advice} --fresh to wipe it")
+    if agent.world.gives_site:
+        build = Blueprint.from_cells(agent.site.grid, agent.site.palette.names)
+        path = home("builds") / f"{digest(build.to_data())}.schem"
+        try:
+            with replacing(path) as draft:
+                save_schem(build, draft)
+        except (OSError, InputError) as error:
+            raise InputError(
+                f"the world's build cannot be saved ({error}); add --fresh to wipe it"
+            ) from error
+        log.warning("a new episode wipes the world's last build, which has been saved", file=str(path))
+    else:
+        log.warning("a new episode wipes what an earlier client built in the world")
+
+
 def _digest(value: Any) -> str:
     return digest(value, DIGEST_LENGTH)
 
@@ -261,7 +326,7 @@ def _storable(blackboard: dict[str, Any]) -> dict[str, Any]:
     kept: dict[str, Any] = {}
     room = MAX_BLACKBOARD_BYTES
     for key, value in blackboard.items():
-        with suppress(*_UNENCODABLE):
+        with suppress(*UNWRITABLE):
             text = msgspec.json.encode({key: value})
             if (room := room - len(text)) < 0:
                 break
