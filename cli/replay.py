@@ -13,8 +13,11 @@ from agentd.base.files import output_file
 from agentd.base.text import printable
 from agentd.cli.options import Flag, Force, Json, Keys
 from agentd.cli.output import print_json, print_table, print_text
-from agentd.runtime.replay.listing import find_log, list_logs
+from agentd.runtime.replay.index import find_log, list_logs
 from agentd.runtime.replay.reader import Log
+
+LISTED_REASONS = 10
+VERIFY_EXIT_STATUS = {"same": 0, "differs": 1, "other_rules": 4}
 
 app = App(name="replay")
 
@@ -55,12 +58,12 @@ def list_episodes(
             for each in listing.latest
         )
         print_table(("log", "tree", "status", "ticks"), rows)
-    failures = listing.failures.total()
+    failures = sum(listing.failures.values())
     print_text(
         f"episodes: {listing.episodes:,} ({listing.successes:,} succeeded, {failures:,} failed, "
         f"{listing.stopped:,} stopped, {listing.incomplete:,} incomplete), {listing.ticks:,} ticks"
     )
-    for reason, count in listing.failures.most_common(10):
+    for reason, count in list(listing.failures.items())[:LISTED_REASONS]:
         print_text(f"{count:>8,}  {printable(reason)}")
 
 
@@ -88,25 +91,23 @@ def verify_log(
 ) -> int:
     """Play the actions again, and report the first tick that differs. Exits with 1 if one does.
 
+    If the log was written under other rules than the world's, it says so and exits with 4.
+
     Parameters
     ----------
     world
         The endpoint of a world to reset and play in. By default, a simulator in this process.
     """
-    from agentd.runtime.replay.verify import verify, world_for
+    from agentd.runtime.replay.verify import explain, verify, world_for
 
     opened = Log(find_log(log))
     with closing(world_for(opened, world, keys)) as replayer:
         verdict = verify(opened, replayer)
     if json:
         print_json(verdict)
-    elif verdict.same:
-        print_text(f"all {verdict.ticks:,} ticks play the same")
     else:
-        print_text(f"tick {verdict.first_difference} is the first that differs")
-        for part, sides in verdict.differences.items():
-            print_text(printable(f"  {part}: logged {sides['logged']}, replayed {sides['replayed']}"))
-    return 0 if verdict.same else 1
+        print_text("\n".join(map(printable, explain(verdict))))
+    return VERIFY_EXIT_STATUS[verdict.outcome]
 
 
 @app.command

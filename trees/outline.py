@@ -1,8 +1,8 @@
-"""How nodes are shown: their labels, and the outline with one row for each node and its modifiers."""
+"""How a tree is shown: its nodes' labels, one row for each node with its modifiers, and their statuses."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -11,6 +11,7 @@ from agentd.trees.grammar import COMPOSITES, MODIFIERS
 from agentd.trees.spec import NodeSpec, children_of
 
 MAX_LABEL = 80
+MARKS = {"running": ">", "success": "+", "failure": "x", "halted": "-"}
 
 
 @dataclass(slots=True)
@@ -119,3 +120,75 @@ def outline(nodes: Sequence[NodeSpec]) -> list[Row]:
         rows.append(Row(depth, outer, core, name, nodes[core].label, modifiers, leaf=not children[core]))
         pending += [(child, depth + 1) for child in reversed(children[core])]
     return rows
+
+
+class NodeState(msgspec.Struct):
+    status: str = "idle"
+    reason: str = ""
+    since: int = 0
+    ticks: int = 0
+    """How long it has run in all, the present run aside."""
+    successes: int = 0
+    failures: int = 0
+    halts: int = 0
+
+
+class RowStatus(NamedTuple):
+    row: Row
+    status: str
+    """A row that failed only because its `if` did not hold is idle."""
+    reason: str
+    """Its own, and not one that it only passes up from the rows under it."""
+    on_path: bool
+
+    @property
+    def mark(self) -> str:
+        return MARKS.get(self.status, " ")
+
+
+class TreeStatus:
+    """A tree at one tick, as `replay show`, `ctl watch` and the films draw it."""
+
+    def __init__(self, nodes: Sequence[NodeSpec], states: Mapping[int, NodeState]) -> None:
+        self.nodes, self._states = nodes, states
+
+    def state_of(self, node: int) -> NodeState:
+        return self._states.get(node) or NodeState()
+
+    def rows(self) -> list[RowStatus]:
+        path, shown = set(self.path()), []
+        for row in outline(self.nodes):
+            outer, core = self.state_of(row.outer), self.state_of(row.core)
+            is_skipped = any(self.state_of(guard).status == "failure" for guard in row.guards)
+            is_passed_up = not row.leaf and outer.reason == core.reason
+            reason = "" if is_passed_up else outer.reason or (core.reason if row.leaf else "")
+            shown.append(RowStatus(row, "idle" if is_skipped else outer.status, reason, row.outer in path))
+        return shown
+
+    def path(self) -> list[int]:
+        """From the root to the node that is running, or that failed or was halted at the end."""
+        if not self.nodes or self.state_of(0).status in ("idle", "success"):
+            return []
+        path = [0]
+        # Nodes come depth first, so a later sibling that qualifies replaces an earlier one.
+        parents = {0: 0}
+        for number, node in enumerate(self.nodes[1:], 1):
+            parents[node.depth] = number
+            on_path = 0 < node.depth <= len(path) and path[node.depth - 1] == parents[node.depth - 1]
+            if on_path and self._explains(number, path[node.depth - 1]):
+                path[node.depth :] = [number]
+        return path
+
+    def _explains(self, child: int, parent: int) -> bool:
+        below, above = self.state_of(child), self.state_of(parent)
+        if above.status == "running":
+            return below.status == "running"
+        halted_with_it = below.status == "halted" and below.since == above.since
+        return halted_with_it or (below.status == "failure" and below.reason == above.reason)
+
+
+def in_focus(rows: list[RowStatus], room: int) -> list[RowStatus]:
+    """As many rows as there is room for, round the end of the path."""
+    focus = max((index for index, each in enumerate(rows) if each.on_path), default=0)
+    first = max(0, min(focus - room // 2, len(rows) - room))
+    return rows[first : first + room]

@@ -1,10 +1,8 @@
 """One daemon's log folder: names, the marks on logs being written, and the disk budget."""
 
 import os
-import re
 import time
 from collections import deque
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain
@@ -13,47 +11,24 @@ from pathlib import Path
 import msgspec
 import structlog
 
-from agentd.base.errors import InputError
 from agentd.base.locks import Lock, Taken
-from agentd.runtime.replay.index import Entry, append_entry, entry_of, read_index, tidy_index
-from agentd.runtime.replay.reader import Log
+from agentd.runtime.replay.index import (
+    Entry,
+    Mark,
+    append_entry,
+    read_index,
+    tidy_index,
+    unfinished,
+)
 
-LOG_NAME = re.compile(r"\d{8}-\d{6}-\d{6}-seed-?\d+\.mcap")
 PRUNE_TO = 0.9
 """Of the budget, so that pruning is rare."""
 INDEX_SHARE = 0.01
 MIN_INDEX_BYTES = 16 * 1024
 
 
-class _Mark(msgspec.Struct):
-    """What the index needs to know of a log and cannot read in it."""
-
-    order: int = 0
-    earlier_logs: list[str] = []
-
-    def fill_in(self, entry: Entry) -> Entry:
-        return msgspec.structs.replace(entry, order=self.order, earlier_logs=self.earlier_logs)
-
-
 def log_name(seed: int) -> str:
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-seed{seed}.mcap"
-
-
-def unfinished(folder: Path) -> Iterator[tuple[Path, Entry | None]]:
-    """The mark of each log that is being written or whose writer was killed, with its entry so far."""
-    for path in sorted(folder.glob("*.open")):
-        if not LOG_NAME.fullmatch(f"{path.stem}.mcap"):
-            continue
-        try:
-            mark = msgspec.json.decode(path.read_bytes() or b"{}", type=_Mark)
-        except (OSError, ValueError, msgspec.MsgspecError):  # It has just gone, or it is not ours.
-            continue
-        try:
-            log = Log(path.with_suffix(".mcap"))
-            entry = entry_of(log.episode, log.scene_at(log.last), log.path, "the log has no ending")
-            yield path, mark.fill_in(entry)
-        except InputError:
-            yield path, None
 
 
 class LogFolder:
@@ -65,7 +40,7 @@ class LogFolder:
         self._bytes: int | None = None
         self._index_limit = max(MIN_INDEX_BYTES, int(INDEX_SHARE * budget_bytes))
         self._tidy_index_bytes = 0
-        self._mark = _Mark()
+        self._mark = Mark()
         self._mark_lock: Lock | None = None
         self._episode_logs: list[str] = []
         self._unindexed: deque[Entry] = deque(maxlen=100_000)
@@ -73,7 +48,7 @@ class LogFolder:
     def claim(self, log: Path) -> None:
         """Mark a log as being written. The mark's lock dies with this process, and the mark does not."""
         self.path.mkdir(parents=True, exist_ok=True)
-        self._mark = _Mark(_next_order(self.path.parent), self._episode_logs)
+        self._mark = Mark(_next_order(self.path.parent), self._episode_logs)
         self._mark_lock = Lock(log.with_suffix(".open"), wait=True)
         self._mark_lock.path.write_bytes(msgspec.json.encode(self._mark))
         self._episode_logs = [*self._episode_logs, log.name]

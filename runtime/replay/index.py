@@ -1,21 +1,30 @@
 """The index of a log folder: one JSON line for each episode, in the order of writing.
 
-It is also the record of which files are agentd's own. The oldest lines whose logs are gone become totals.
+`agentd replay list` and `latest` read it. It is also the record of which files are agentd's own.
+The oldest lines whose logs are gone become totals.
 """
 
 import os
+import re
+from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
+from typing import TypeAlias
 
 import msgspec
 
+from agentd.base.errors import InputError, suggest
 from agentd.base.files import home, write_durably
 from agentd.base.plain import to_json
 from agentd.runtime.replay import records
-from agentd.runtime.replay.scene import Scene
+from agentd.runtime.replay.reader import Log
+from agentd.runtime.replay.records import Scene
 
 INDEX = "index.jsonl"
+LOG_NAME = re.compile(r"\d{8}-\d{6}-\d{6}-seed-?\d+\.mcap")
 MAX_REASONS = 1000
 
 
@@ -79,6 +88,16 @@ class Totals(msgspec.Struct, kw_only=True):
         self.failures[reason] = self.failures.get(reason, 0) + count
 
 
+class Mark(msgspec.Struct):
+    """What the index needs to know of a log and cannot read in it."""
+
+    order: int = 0
+    earlier_logs: list[str] = []
+
+    def fill_in(self, entry: Entry) -> Entry:
+        return msgspec.structs.replace(entry, order=self.order, earlier_logs=self.earlier_logs)
+
+
 class _Folded(msgspec.Struct, kw_only=True):
     """The first line of an index that has outgrown its limit."""
 
@@ -90,16 +109,16 @@ def logs_folder() -> Path:
     return home("logs")
 
 
-def entry_of(episode: records.Episode, scene: Scene, log: Path | None, why_incomplete: str) -> Entry:
+def entry_of(header: records.Header, scene: Scene, log: Path | None, why_incomplete: str) -> Entry:
     result = scene.result
     return Entry(
-        started=episode.started,
+        started=header.started,
         tree=scene.tree.tree.name if scene.tree else "",
-        seed=episode.seed,
+        seed=header.seed,
         status=result.status if result else "incomplete",
         reason=result.reason if result else why_incomplete,
         ticks=scene.now.tick,
-        first_tick=episode.tick,
+        first_tick=header.tick,
         models=scene.now.models,
         log=log.name if log else None,
     )
@@ -150,3 +169,104 @@ def tidy_index(folder: Path, logs: Collection[str], limit_bytes: int) -> int:
     index = b"".join([head, *kept])
     write_durably(folder / INDEX, index)
     return len(index)
+
+
+def unfinished(folder: Path) -> Iterator[tuple[Path, Entry | None]]:
+    """The mark of each log that is being written or whose writer was killed, with its entry so far."""
+    for path in sorted(folder.glob("*.open")):
+        if not LOG_NAME.fullmatch(f"{path.stem}.mcap"):
+            continue
+        try:
+            mark = msgspec.json.decode(path.read_bytes() or b"{}", type=Mark)
+        except (OSError, ValueError, msgspec.MsgspecError):  # It has just gone, or it is not ours.
+            continue
+        try:
+            log = Log(path.with_suffix(".mcap"))
+            entry = entry_of(log.episode, log.scene_at(log.last), log.path, "the log has no ending")
+            yield path, mark.fill_in(entry)
+        except InputError:
+            yield path, None
+
+
+_Place: TypeAlias = tuple[int, str, str]
+"""Sorts the episodes of all daemons in the order of writing."""
+
+
+class Listed(msgspec.Struct):
+    name: str
+    """The daemon's."""
+    started: str
+    tree: str
+    seed: int
+    status: str
+    reason: str
+    ticks: int
+    log: Path | None
+    """None once it has been deleted."""
+
+
+class Listing(Totals, kw_only=True):
+    """Its commonest `failures` come first."""
+
+    latest: list[Listed] = []
+
+
+def list_logs(name: str | None, last: int, failed_only: bool = False) -> Listing:
+    listing = Listing()
+    listed: list[tuple[_Place, Listed]] = []
+    for folder in _folders(name):
+        listing.add(earlier_episodes(folder))
+        latest: deque[tuple[_Place, Entry]] = deque(maxlen=last)
+        for place, entry in _in_order(folder):
+            listing.count(entry)
+            if not (failed_only and entry.status in ("success", "stopped")):
+                latest.append((place, entry))
+        listed += [(place, _listed(entry, folder)) for place, entry in latest]
+    listing.failures = dict(Counter(listing.failures).most_common())
+    listing.latest = [each for _, each in deque(sorted(listed, key=itemgetter(0)), maxlen=last)]
+    return listing
+
+
+def find_log(given: str) -> Path:
+    """A path, the name of a file in a log folder, or `latest`."""
+    if Path(given).exists():
+        return Path(given)
+    found = [each for folder in _folders(None) for each in _logs_called(given, folder)]
+    if not found:
+        what = f"there is no log in {logs_folder()} yet" if given == "latest" else f"no such log: {given}"
+        raise InputError(f"{what}; `agentd replay list` shows the logs")
+    return sorted(found, key=itemgetter(0))[-1][1]
+
+
+def _logs_called(given: str, folder: Path) -> Iterator[tuple[_Place, Path]]:
+    names = {log.name for log in folder.glob("*.mcap")}
+    # Logs that the index does not know come before all that it does.
+    for name in names:
+        if LOG_NAME.fullmatch(name) if given == "latest" else name == given:
+            yield (-1, "", name), folder / name
+    if given == "latest":
+        ours = ((place, entry.log) for place, entry in _in_order(folder) if entry.files)
+        yield from deque(((place, folder / log) for place, log in ours if log and log in names), maxlen=1)
+
+
+def _in_order(folder: Path) -> Iterator[tuple[_Place, Entry]]:
+    """Where entries have no `order`, the clock decides between folders, but never within one."""
+    place = 0, "", ""
+    for entry in chain(read_index(folder), (entry for _, entry in unfinished(folder) if entry)):
+        place = max(place, (entry.order, entry.started, entry.log or ""))
+        yield place, entry
+
+
+def _folders(name: str | None) -> list[Path]:
+    folders = {folder.name: folder for folder in sorted(logs_folder().glob("*/"))}
+    if name is not None and name not in folders:
+        hint = suggest(name, folders) if folders else f"{logs_folder()} is empty"
+        raise InputError(f"no daemon named {name!r} has logs; {hint}")
+    return [folder for folder in folders.values() if name in (None, folder.name)]
+
+
+def _listed(entry: Entry, folder: Path) -> Listed:
+    log = folder / entry.log if entry.log and (folder / entry.log).exists() else None
+    return Listed(
+        folder.name, entry.started, entry.tree, entry.seed, entry.status, entry.reason, entry.ticks, log
+    )

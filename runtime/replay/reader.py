@@ -16,8 +16,7 @@ from zstandard import ZstdError, frame_content_size
 
 from agentd.base.errors import InputError
 from agentd.runtime.replay import records
-from agentd.runtime.replay.records import SNAPSHOT_EVERY, TICK_NS, TOPICS, Record, RecordKind
-from agentd.runtime.replay.scene import Scene
+from agentd.runtime.replay.records import SNAPSHOT_EVERY, TICK_NS, TOPICS, Record, RecordKind, Scene
 
 R = TypeVar("R", bound=Record)
 
@@ -27,7 +26,7 @@ _CHUNK = struct.Struct("<QQQ")
 _MESSAGE = struct.Struct("<HIQQ")
 _KINDS = {f"/{topic}": kind for kind, topic in TOPICS.items()}
 _DECODERS = {kind: msgspec.json.Decoder(kind) for kind in TOPICS}
-_FOR_A_SCENE = TOPICS.keys() - {records.Frame, records.Grid, records.Wanted}
+_FOR_A_SCENE = TOPICS.keys() - {records.Frame, records.Grid, records.PlacedBlueprint}
 
 
 class _Span(NamedTuple):
@@ -46,16 +45,17 @@ class _Versioned(msgspec.Struct):
 class Log:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._indexed_channels: set[int] = set()
         try:
             with path.open("rb") as file:
                 if file.read(len(MCAP0_MAGIC)) != MCAP0_MAGIC:
                     raise InputError(f"{path} is not an MCAP file; `agentd replay list` shows the logs")
-                self._spans = list(_spans(file, path.stat().st_size))
+                self._spans = list(self._find_spans(file, path.stat().st_size))
         except OSError as error:
             raise InputError(f"cannot read the log {path}: {error.strerror}") from None
         self._kinds: dict[int, RecordKind] = {}
         self._drop_damaged_end()
-        self.episode = self._episode()
+        self.episode = self._header()
         self.first = self.episode.tick
         self.last = max(span.last for span in self._spans)
 
@@ -86,6 +86,11 @@ class Log:
     def of_kind(self, kind: type[R], first: int = 0, last: int | None = None) -> Iterator[R]:
         return cast(Iterator[R], self.read(first, last, (kind,)))
 
+    def may_hold(self, kind: RecordKind) -> bool:
+        """Told by the index after each chunk. A kill can cut off the last one, so that chunk is read."""
+        indexed = {self._kinds.get(channel) for channel in self._indexed_channels}
+        return not indexed or kind in indexed or any(self.messages(self._spans[-1].first, kinds=(kind,)))
+
     def scene_at(self, tick: int) -> Scene:
         """How things stood once `tick` was played."""
         start = tick - tick % SNAPSHOT_EVERY
@@ -110,15 +115,30 @@ class Log:
             raise InputError(f"--from {first} is after --to {last}")
         return first, last
 
-    def _episode(self) -> records.Episode:
+    def _find_spans(self, file: BinaryIO, size: int) -> Iterator[_Span]:
+        while len(header := file.read(_RECORD.size)) == _RECORD.size:
+            opcode, length = _RECORD.unpack(header)
+            offset = file.tell()
+            if opcode in (0, Opcode.DATA_END) or offset + length > size:
+                return
+            if opcode == Opcode.CHUNK and length >= _CHUNK.size:
+                start, end, inflated = _CHUNK.unpack(file.read(_CHUNK.size))
+                if inflated > MAX_CHUNK_BYTES:
+                    return
+                yield _Span(offset, length, start // TICK_NS, end // TICK_NS)
+            elif opcode == Opcode.MESSAGE_INDEX:
+                self._indexed_channels.add(int.from_bytes(file.read(2), "little"))
+            file.seek(offset + length)
+
+    def _header(self) -> records.Header:
         opening = self._spans[0].first if self._spans else 0
-        for _, _, message in self.messages(opening, opening, (records.Episode,)):
+        for _, _, message in self.messages(opening, opening, (records.Header,)):
             try:
                 if (version := msgspec.json.decode(message, type=_Versioned).version) != records.VERSION:
                     raise InputError(
                         f"{self.path} is a log of version {version}; this agentd reads {records.VERSION}"
                     )
-                return msgspec.json.decode(message, type=records.Episode)
+                return msgspec.json.decode(message, type=records.Header)
             except msgspec.MsgspecError:
                 break
         raise InputError(
@@ -162,17 +182,3 @@ class Log:
                 declared = Channel.read(ReadDataStream(BytesIO(chunk[start:position])))
                 if declared.topic in _KINDS:
                     self._kinds[declared.id] = _KINDS[declared.topic]
-
-
-def _spans(file: BinaryIO, size: int) -> Iterator[_Span]:
-    while len(header := file.read(_RECORD.size)) == _RECORD.size:
-        opcode, length = _RECORD.unpack(header)
-        offset = file.tell()
-        if opcode in (0, Opcode.DATA_END) or offset + length > size:
-            return
-        if opcode == Opcode.CHUNK and length >= _CHUNK.size:
-            start, end, inflated = _CHUNK.unpack(file.read(_CHUNK.size))
-            if inflated > MAX_CHUNK_BYTES:
-                return
-            yield _Span(offset, length, start // TICK_NS, end // TICK_NS)
-        file.seek(offset + length)

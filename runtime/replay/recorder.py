@@ -1,21 +1,31 @@
 """The observer that writes replay logs. Whatever happens to the disk, the agent plays on."""
 
+import time
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import structlog
+from mcap.writer import Writer
+from msgspec import inspect
 
+from agentd.base.plain import to_json
 from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event
 from agentd.runtime.replay import records
-from agentd.runtime.replay.background import BackgroundObserver
 from agentd.runtime.replay.folder import LogFolder, log_name
 from agentd.runtime.replay.index import entry_of, logs_folder
-from agentd.runtime.replay.transcriber import Transcriber
-from agentd.runtime.replay.writer import LogWriter
-from agentd.worlds.protocol import State
+from agentd.runtime.replay.observer import BackgroundObserver, RecordMaker, step_of
+from agentd.runtime.replay.records import TICK_NS, TOPICS, Record, RecordKind
+from agentd.worlds.protocol import Capabilities, State
 
 DEFAULT_BUDGET_BYTES = 2 * 2**30
 MAX_FLUSHES = 20_000
 """MCAP's writer remembers each one, so after this many the episode goes on in a new file."""
+CHUNK_BYTES = 256 * 1024
+"""Small chunks keep each pause of the writing thread short, and a seek cheap."""
+
+Schema: TypeAlias = dict[str, Any]
 
 
 class Recorder(BackgroundObserver):
@@ -24,8 +34,9 @@ class Recorder(BackgroundObserver):
         """The log of the current episode, or of the last one."""
         self._folder = LogFolder(logs_folder() / name, budget_bytes)
         self._largest_log = budget_bytes // 2
-        self._transcriber: Transcriber | None = None
-        self._writer: LogWriter | None = None
+        self._maker: RecordMaker | None = None
+        self._writer: _LogWriter | None = None
+        self._open_keys: dict[str, Schema] = {}
         super().__init__("recorder")
 
     def __call__(self, event: Event, /) -> None:
@@ -42,11 +53,12 @@ class Recorder(BackgroundObserver):
         if isinstance(event, EpisodeStarted):
             self._end("the episode was left for another")
             self.path = None
-            self._transcriber = Transcriber(event)
-            self._open([self._transcriber.episode])
-        elif self._transcriber:
+            self._maker = RecordMaker(event)
+            self._open_keys = _open_keys(self._maker.header.task_world, step_of(event.state, None))
+            self._open([self._maker.header])
+        elif self._maker:
             try:
-                self._write(self._transcriber, event)
+                self._write(self._maker, event)
             finally:
                 if isinstance(event, EpisodeEnded):
                     self._end("")
@@ -65,24 +77,24 @@ class Recorder(BackgroundObserver):
     def finish(self) -> None:
         self._end("the daemon was stopped")
 
-    def _write(self, transcriber: Transcriber, event: Event | State) -> None:
-        if self._writer and (snapshot := transcriber.snapshot_before(event)):
+    def _write(self, maker: RecordMaker, event: Event | State) -> None:
+        if self._writer and (snapshot := maker.snapshot_before(event)):
             if self._writer.size > self._largest_log or self._writer.flushes > MAX_FLUSHES:
                 self._close_log()
-                self._open(transcriber.recap(snapshot))
+                self._open(maker.recap(snapshot))
             else:
                 self._writer.write(snapshot)
             self._folder.keep_to_budget(self._writer.path, self._writer.size)
-        for record in transcriber.records_of(event):
+        for record in maker.records_of(event):
             if self._writer:
                 self._writer.write(record)
 
     def _open(self, opening: list[records.Record]) -> None:
-        assert self._transcriber
-        path = self._folder.path / log_name(self._transcriber.episode.seed)
+        assert self._maker
+        path = self._folder.path / log_name(self._maker.header.seed)
         try:
             self._folder.claim(path)
-            self._writer = LogWriter(path)
+            self._writer = _LogWriter(path, self._open_keys)
         except OSError:
             self._folder.release(path)
             raise
@@ -98,9 +110,110 @@ class Recorder(BackgroundObserver):
             self._folder.release(writer.path)
 
     def _end(self, why_incomplete: str) -> None:
-        if transcriber := self._transcriber:
-            self._transcriber = None
-            self._folder.index(entry_of(transcriber.episode, transcriber.scene, self.path, why_incomplete))
+        if maker := self._maker:
+            self._maker = None
+            self._folder.index(entry_of(maker.header, maker.scene, self.path, why_incomplete))
             self._close_log()
             if self.path:
                 self._folder.keep_to_budget(self.path)
+
+
+class _LogWriter:
+    """Writes records to one MCAP file."""
+
+    def __init__(self, path: Path, open_keys: dict[str, Schema]) -> None:
+        self.path = path
+        self.flushes = 0
+        self._unflushed = False
+        self._file = path.open("xb")
+        self._writer = Writer(self._file, chunk_size=CHUNK_BYTES)
+        self._writer.start(library="agentd")
+        self._channels = {kind: self._channel(kind, open_keys) for kind in TOPICS}
+
+    @property
+    def size(self) -> int:
+        return self._file.tell()
+
+    def write(self, record: Record) -> None:
+        self._unflushed = True
+        self._writer.add_message(
+            self._channels[type(record)], record.tick * TICK_NS, to_json(record), time.time_ns()
+        )
+
+    def flush(self) -> None:
+        """Hand everything to the system, where it survives this process."""
+        if self._unflushed:
+            self._writer.flush()
+            self._unflushed = False
+            self.flushes += 1
+
+    def close(self) -> None:
+        """Add MCAP's own index. On a full disk the file just stays as a killed process would leave it."""
+        with suppress(OSError), self._file:
+            self._writer.finish()
+
+    def _channel(self, kind: RecordKind, open_keys: dict[str, Schema]) -> int:
+        name = _SCHEMA_NAMES.get(kind, f"agentd.{kind.__name__}")
+        schema = to_json(_schema(_type_of(kind), "", open_keys))
+        number = self._writer.register_schema(name, "jsonschema", schema)
+        return self._writer.register_channel(f"/{TOPICS[kind]}", "json", number)
+
+
+_SCALARS: dict[type, Schema] = {
+    inspect.IntType: {"type": "integer"},
+    inspect.FloatType: {"type": "number"},
+    inspect.BoolType: {"type": "boolean"},
+    inspect.StrType: {"type": "string"},
+    inspect.LiteralType: {"type": "string"},
+    inspect.BytesType: {"type": "string", "contentEncoding": "base64"},
+}
+_NUMBER: Schema = {"type": "number"}
+_NUMBERS: Schema = {"type": "array", "items": _NUMBER}
+_TEXT: Schema = {"type": "string"}
+_BUILD_KEYS = {"build": _TEXT, "block": _TEXT, "name": _TEXT, "corner": _NUMBERS, "size": _NUMBERS}
+_SCHEMA_NAMES: dict[RecordKind, str] = {
+    records.Header: "agentd.Episode",
+    records.PlacedBlueprint: "agentd.Wanted",
+    records.Frame: "foxglove.CompressedImage",
+}
+"""Any other is named after its class."""
+_type_of = cache(inspect.type_info)
+
+
+def _open_keys(world: Capabilities, first: records.Step) -> dict[str, Schema]:
+    """For each field that is a mapping with the world's own keys, those that are worth offering to a plot."""
+    kinds = {"camera": _NUMBERS, **(_BUILD_KEYS if "build" in world.actions else {})}
+    kinds |= dict.fromkeys(world.commands, _TEXT)
+    return {
+        "inventory": {item: {"type": "integer"} for item in world.item_names or first.inventory},
+        "action": {key: kinds.get(key, _NUMBER) for key in world.actions},
+        "observations": {key: kind for key, value in first.observations.items() if (kind := _plotted(value))},
+    }
+
+
+def _plotted(value: Any) -> Schema | None:
+    if isinstance(value, list):
+        return _NUMBERS if value and all(_plotted(each) is _NUMBER for each in value) else None
+    return _NUMBER if type(value) in (int, float) else None
+
+
+def _schema(info: inspect.Type, name: str, open_keys: dict[str, Schema]) -> Schema | None:
+    """In the form that Foxglove reads: no references, no unions. A field that needs them is left out."""
+    match info:
+        case inspect.StructType():
+            fields = (field for field in info.fields if not _may_be_written_null(field, info))
+            schemas = {field.name: _schema(field.type, field.name, open_keys) for field in fields}
+            return {"type": "object", "properties": {key: each for key, each in schemas.items() if each}}
+        case inspect.DictType():
+            return {"type": "object", "properties": open_keys.get(name, {})}
+        case inspect.UnionType():
+            return _schema(info.types[0], name, open_keys)
+        case inspect.ListType():
+            items = _schema(info.item_type, name, open_keys)
+            return items and {"type": "array", "items": items}
+    return _SCALARS.get(type(info))
+
+
+def _may_be_written_null(field: inspect.Field, owner: inspect.StructType) -> bool:
+    optional = isinstance(field.type, inspect.UnionType) and field.type.includes_none
+    return optional and not owner.cls.__struct_config__.omit_defaults

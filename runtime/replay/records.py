@@ -1,10 +1,11 @@
-"""What a replay log holds. Each kind of record is a JSON message on a topic of its own."""
+"""What a replay log holds, and what it adds up to. Each kind of record is JSON on a topic of its own."""
 
 from typing import Any, TypeAlias
 
 import msgspec
 
 from agentd.runtime.events import Result
+from agentd.trees.outline import NodeState, TreeStatus
 from agentd.trees.spec import TreeSpec
 from agentd.worlds.protocol import Action, Capabilities, Task
 
@@ -14,13 +15,16 @@ TICK_NS = 50_000_000
 SNAPSHOT_EVERY = 2000
 FRAME_EVERY = 4
 """Between decisions, a frame is still kept this often."""
+KEPT_NOTES = 20
 
 
 class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
     tick: int
 
 
-class Episode(Record, kw_only=True):
+class Header(Record, kw_only=True):
+    """A log's first record."""
+
     version: int
     agentd: str
     started: str
@@ -28,6 +32,13 @@ class Episode(Record, kw_only=True):
     task: Task
     world: Capabilities
     models: dict[str, str]
+    has_observations: bool = False
+    """Whether its steps have `observations`. Those of release 0.1.0 do not."""
+
+    @property
+    def task_world(self) -> Capabilities:
+        """What the world declared for this episode's task."""
+        return self.world.for_task(self.task.name)
 
 
 class Tree(Record, kw_only=True):
@@ -45,6 +56,8 @@ class Step(Record, kw_only=True):
     pose: list[int] | None = None
     blocks: list[tuple[int, int, int, str]] = []
     frame_crc: int | None = None
+    observations: dict[str, Any] = {}
+    """All that have no other place in the log. A large one is summed up."""
     reward: float | None = 0.0
     done: bool = False
     debug: dict[str, Any] | None = None
@@ -89,9 +102,7 @@ class Grid(Record, kw_only=True):
     """zlib of little-endian uint16, indexed x, y, z."""
 
 
-class Wanted(Record, kw_only=True):
-    """The blueprint, as placed in the world."""
-
+class PlacedBlueprint(Record, kw_only=True):
     blueprint: dict[str, Any]
 
 
@@ -102,17 +113,6 @@ class Note(Record, kw_only=True):
 
 class End(Record, kw_only=True):
     result: Result
-
-
-class NodeState(msgspec.Struct):
-    status: str = "idle"
-    reason: str = ""
-    since: int = 0
-    ticks: int = 0
-    """How long it has run in all, the present run aside."""
-    successes: int = 0
-    failures: int = 0
-    halts: int = 0
 
 
 class Snapshot(Record, kw_only=True, omit_defaults=False):
@@ -133,14 +133,14 @@ class Snapshot(Record, kw_only=True, omit_defaults=False):
 RecordKind: TypeAlias = type[Record]
 
 TOPICS: dict[RecordKind, str] = {
-    Episode: "episode",
+    Header: "episode",
     Tree: "tree",
     Step: "step",
     Statuses: "status",
     Decision: "decision",
     Frame: "frame",
     Grid: "grid",
-    Wanted: "blueprint",
+    PlacedBlueprint: "blueprint",
     Note: "note",
     End: "end",
     Snapshot: "snapshot",
@@ -151,3 +151,51 @@ TOPICS: dict[RecordKind, str] = {
 def with_topic(topic: str, message: bytes) -> bytes:
     """A message as it stands outside a log, in JSON Lines and in the viewer."""
     return b'{"topic":"%b",%b' % (topic.encode(), message[1:])
+
+
+class Scene:
+    """How things stand after the records that it has been given."""
+
+    def __init__(self) -> None:
+        self.now = Snapshot(tick=0)
+        self.tree: Tree | None = None
+        self.result: Result | None = None
+
+    def apply(self, record: Record) -> None:
+        now = self.now
+        now.tick = record.tick
+        match record:
+            case Step():
+                now.step = record
+                for item in record.inventory:
+                    now.reached.setdefault(item, record.tick)
+            case Decision():
+                now.decision = record
+            case Statuses():
+                for change in record.changes:
+                    _change(now.nodes.setdefault(change.node, NodeState()), change, record.tick)
+            case Note():
+                now.notes = [*now.notes[1 - KEPT_NOTES :], record]
+                now.note_counts[record.kind] = now.note_counts.get(record.kind, 0) + 1
+                if record.kind == "model_swap" and {"name", "version"} <= record.facts.keys():
+                    now.models[str(record.facts["name"])] = str(record.facts["version"])
+            case Tree():
+                self.tree, now.tree_number, now.tree_tick, now.nodes = record, record.number, record.tick, {}
+            case Header():
+                now.models = dict(record.models)
+            case End():
+                self.result = record.result
+            case Snapshot():
+                self.now = record
+
+    def tree_status(self) -> TreeStatus:
+        return TreeStatus(self.tree.tree.nodes if self.tree else [], self.now.nodes)
+
+
+def _change(state: NodeState, change: Change, tick: int) -> None:
+    if state.status == "running":
+        state.ticks += tick - state.since
+    state.status, state.reason, state.since = change.status, change.reason, tick
+    state.successes += change.status == "success"
+    state.failures += change.status == "failure"
+    state.halts += change.status == "halted"

@@ -9,53 +9,26 @@ import msgspec
 from agentd.base.text import printable
 from agentd.runtime.replay import records
 from agentd.runtime.replay.reader import Log
-from agentd.runtime.replay.scene import Scene
-from agentd.runtime.replay.sites import SiteFollower, site_at
-from agentd.trees.outline import Row, outline
+from agentd.runtime.replay.sites import site_at
+from agentd.trees.outline import MARKS, NodeState, RowStatus, TreeStatus
 from agentd.worlds.protocol import Action, Task
 
-_MARKS = {"idle": " ", "running": ">", "success": "+", "failure": "x", "halted": "-"}
 _LONGEST_VALUE = 1000
 _EXACT_DIGITS, _ROUNDED_DIGITS, _LEAST_DECIMALS = 12, 6, 3
 
 
-class NodeReport(msgspec.Struct, kw_only=True):
+class NodeReport(NodeState, kw_only=True):
+    """Its `ticks` include the present run."""
+
     number: int
     depth: int
     type: str
     name: str
     source: str
-    status: str
-    reason: str
-    since: int
-    ticks: int
-    successes: int
-    failures: int
-    halts: int
 
 
-class Moment(msgspec.Struct, kw_only=True):
-    tick: int
-    tree: str
-    path: list[str]
-    """The nodes down to the one that was running, or that brought the end."""
-    models: dict[str, str]
-    inventory: dict[str, int]
-    equipped: str | None
-    reached: dict[str, int]
-    site: dict[str, int] | None
-    """How many blocks are placed, missing and wrong."""
-    pose: list[int] | None
-    action: Action | None
-    debug: dict[str, Any] | None
-    decision: records.Decision | None
-    notes: list[records.Note]
-    note_counts: dict[str, int]
-    nodes: list[NodeReport]
-
-
-class Report(Moment, kw_only=True):
-    """The whole episode's outcome, and the `Moment` that was asked for."""
+class Report(msgspec.Struct, kw_only=True):
+    """The whole episode's outcome, and from `tick` on, how things stood at the tick that was asked for."""
 
     log: str
     status: str
@@ -68,12 +41,31 @@ class Report(Moment, kw_only=True):
     world: str
     started: str
     details: dict[str, Any]
+    tick: int
+    tree: str
+    path: list[str]
+    """The nodes down to the one that was running, or that brought the end."""
+    models: dict[str, str]
+    inventory: dict[str, int]
+    equipped: str | None
+    observations: dict[str, Any]
+    reached: dict[str, int]
+    site: dict[str, int] | None
+    """How many blocks are placed, missing and wrong."""
+    pose: list[int] | None
+    action: Action | None
+    debug: dict[str, Any] | None
+    decision: records.Decision | None
+    notes: list[records.Note]
+    note_counts: dict[str, int]
+    nodes: list[NodeReport]
 
 
-def report(log: Log, tick: int | None = None) -> tuple[Report, list[Row]]:
+def report(log: Log, tick: int | None = None) -> tuple[Report, list[RowStatus]]:
     end = log.scene_at(log.last)
     scene = end if tick is None else log.scene_at(log.window(tick, None)[0])
-    result = end.result
+    result, now, tree = end.result, scene.now, scene.tree_status()
+    step, site = now.step or records.Step(tick=now.tick), site_at(log, now.tick)
     made = Report(
         log=str(log.path),
         status=result.status if result else "incomplete",
@@ -86,35 +78,13 @@ def report(log: Log, tick: int | None = None) -> tuple[Report, list[Row]]:
         world=log.episode.world.name,
         started=log.episode.started,
         details=result.details if result else {},
-        **msgspec.structs.asdict(_moment(scene, site_at(log, scene.now.tick))),
-    )
-    return made, outline(scene.tree.tree.nodes) if scene.tree else []
-
-
-def _moment(scene: Scene, site: SiteFollower) -> Moment:
-    now = scene.now
-    step = now.step or records.Step(tick=now.tick)
-    nodes = []
-    for number, node in enumerate(scene.tree.tree.nodes if scene.tree else ()):
-        state = msgspec.structs.asdict(scene.state_of(number))
-        state["ticks"] += now.tick - state["since"] if state["status"] == "running" else 0
-        nodes.append(
-            NodeReport(
-                number=number,
-                depth=node.depth,
-                type=node.type,
-                name=node.name,
-                source=str(node.source),
-                **state,
-            )
-        )
-    return Moment(
         tick=now.tick,
         tree=scene.tree.tree.name if scene.tree else "",
-        path=[nodes[number].name for number in scene.path()],
+        path=[tree.nodes[number].name for number in tree.path()],
         models=now.models,
         inventory=step.inventory,
         equipped=step.equipped,
+        observations=step.observations,
         reached=now.reached,
         site=site.counts() if site.known else None,
         pose=step.pose,
@@ -123,16 +93,26 @@ def _moment(scene: Scene, site: SiteFollower) -> Moment:
         decision=now.decision,
         notes=now.notes,
         note_counts=now.note_counts,
-        nodes=nodes,
+        nodes=list(_nodes(tree, now.tick)),
     )
+    return made, tree.rows()
 
 
-def as_text(made: Report, rows: list[Row]) -> Iterator[str]:
+def _nodes(tree: TreeStatus, tick: int) -> Iterator[NodeReport]:
+    for number, node in enumerate(tree.nodes):
+        state = msgspec.structs.asdict(tree.state_of(number))
+        state["ticks"] += tick - state["since"] if state["status"] == "running" else 0
+        yield NodeReport(
+            number=number, depth=node.depth, type=node.type, name=node.name, source=str(node.source), **state
+        )
+
+
+def as_text(made: Report, rows: list[RowStatus]) -> Iterator[str]:
     """Lines that are safe to print, whatever the log's names and reasons hold."""
     return map(printable, _lines(made, rows))
 
 
-def _lines(made: Report, rows: list[Row]) -> Iterator[str]:
+def _lines(made: Report, rows: list[RowStatus]) -> Iterator[str]:
     yield f"{made.tree}: {made.status} after {made.ticks:,} ticks: {made.reason}"
     yield f"seed {made.seed}, task {made.task.name}, in {made.world}, started {made.started}"
     if made.first_tick:
@@ -153,21 +133,21 @@ def _lines(made: Report, rows: list[Row]) -> Iterator[str]:
             "world": made.debug,
         }
     )
+    if made.observations:
+        yield from ("", "It also observed:", *(_fact(*each) for each in made.observations.items()))
     yield from ("", "   ticks  ok fail  node")
-    for row in rows:
-        outer, core = made.nodes[row.outer], made.nodes[row.core]
-        why = f"  <- {reason}" if (reason := _own_reason(row, outer, core)) else ""
+    for each in rows:
+        outer, core = made.nodes[each.row.outer], made.nodes[each.row.core]
         counts = f"{outer.ticks or '':>6} {core.successes or '':>3} {core.failures or '':>4}"
-        skipped = any(made.nodes[guard].status == "failure" for guard in row.guards)
-        yield f"{' ' if skipped else _MARKS.get(outer.status, '?')} {counts}  {row}{why}"
-    yield "  (" + ", ".join(f"{mark} {status}" for status, mark in _MARKS.items() if status != "idle") + ")"
+        yield f"{each.mark} {counts}  {each.row}" + (f"  <- {each.reason}" if each.reason else "")
+    yield "  (" + ", ".join(f"{mark} {status}" for status, mark in MARKS.items()) + ")"
     if made.decision:
         yield from ("", f"The last decision, at tick {made.decision.tick:,}:", *_facts(made.decision.facts))
     if made.notes:
-        yield from ("", f"Events ({_words(made.note_counts)}), the latest:")
+        yield from ("", f"Events ({in_words(made.note_counts)}), the latest:")
     for note in made.notes:
         facts = {key: value for key, value in note.facts.items() if key != "traceback"}
-        yield f"  {note.tick:>7,} {note.kind}: {_shortened(_words(facts))}"
+        yield f"  {note.tick:>7,} {note.kind}: {_shortened(in_words(facts))}"
     errors = [note for note in made.notes if note.kind == "skill_error"]
     for error in (each for each in errors if each.tick == errors[-1].tick):
         yield ""
@@ -175,24 +155,19 @@ def _lines(made: Report, rows: list[Row]) -> Iterator[str]:
         yield from (f"  | {line}" for line in str(error.facts.get("traceback", "")).rstrip().split("\n"))
 
 
-def _own_reason(row: Row, outer: NodeReport, core: NodeReport) -> str:
-    """Not one that a row only passes up from the rows under it."""
-    if row.leaf:
-        return outer.reason or core.reason
-    return "" if outer.reason == core.reason else outer.reason
-
-
 def _facts(facts: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in facts.items():
-        if value not in (None, "", {}, []):
-            yield f"  {name}: {_shortened(_words(value))}"
+    return (_fact(name, value) for name, value in facts.items() if value not in (None, "", {}, []))
+
+
+def _fact(name: str, value: Any) -> str:
+    return f"  {name}: {_shortened(in_words(value))}"
 
 
 def _shortened(words: str) -> str:
     return words if len(words) <= _LONGEST_VALUE else f"{words[:_LONGEST_VALUE]}... (--json has the rest)"
 
 
-def _words(value: Any) -> str:
+def in_words(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key} {_part(item)}" for key, item in value.items())
     if isinstance(value, list):
@@ -208,4 +183,4 @@ def _number(value: float) -> str:
 
 
 def _part(value: Any) -> str:
-    return f"({_words(value)})" if isinstance(value, dict | list) else _words(value)
+    return f"({in_words(value)})" if isinstance(value, dict | list) else in_words(value)

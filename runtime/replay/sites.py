@@ -16,8 +16,6 @@ from agentd.worlds.blueprints.blueprint import MAX_CELLS, Blueprint
 from agentd.worlds.building.picture import draw_site
 from agentd.worlds.building.site import ObservedSite
 
-_TASKS_WITHOUT_A_SITE = ("forest", "survival")
-
 
 class SiteFollower:
     def __init__(self) -> None:
@@ -47,7 +45,7 @@ class SiteFollower:
         }
 
     def apply(self, record: records.Record) -> None:
-        if isinstance(record, records.Grid | records.Wanted | records.Step):
+        if isinstance(record, records.Grid | records.PlacedBlueprint | records.Step):
             with _checking(record):
                 self._apply(record)
 
@@ -56,7 +54,7 @@ class SiteFollower:
         if self.known:
             yield grid_of(self._site, self._tick)
         if self._wanted:
-            yield records.Wanted(tick=self._tick, blueprint=self._wanted.to_data())
+            yield records.PlacedBlueprint(tick=self._tick, blueprint=self._wanted.to_data())
 
     def picture(self, width: int) -> Image.Image:
         self.changed = False
@@ -71,7 +69,7 @@ class SiteFollower:
                 grid = cells_of(record)
                 self._site.update({"grid": grid, "palette": record.palette, "pose": self._site.pose})
                 self.changed, self._tick = True, record.tick
-            case records.Wanted():
+            case records.PlacedBlueprint():
                 self._wanted, self.changed = Blueprint.from_data(record.blueprint), self.known
             case records.Step(pose=list(pose)) if self.known:
                 self.changed |= bool(record.blocks) or tuple(pose[:3]) != self._site.pose[:3]
@@ -93,8 +91,8 @@ def cells_of(grid: records.Grid) -> NDArray[np.uint16]:
 def site_at(log: Log, tick: int) -> SiteFollower:
     """Snapshots hold no grid, so a log that may have a site is read from its start."""
     site = SiteFollower()
-    if log.episode.task.name not in _TASKS_WITHOUT_A_SITE:
-        for record in log.read(0, tick, (records.Grid, records.Wanted, records.Step, records.Idle)):
+    if log.may_hold(records.Grid):
+        for record in log.read(0, tick, (records.Grid, records.PlacedBlueprint, records.Step, records.Idle)):
             site.apply(record)
     return site
 

@@ -19,10 +19,8 @@ from agentd.base.errors import InputError
 from agentd.base.plain import to_json
 from agentd.runtime.control.messages import Status
 from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event, Result, TreeLoaded
-from agentd.runtime.replay.background import BackgroundObserver
-from agentd.runtime.replay.transcriber import Transcriber
-from agentd.runtime.viewer.feed import lines_of
-from agentd.runtime.viewer.page import page
+from agentd.runtime.replay.observer import BackgroundObserver, RecordMaker
+from agentd.runtime.viewer.page import lines_of, page
 from agentd.worlds.protocol import State
 
 KEPT_STRETCHES = 4
@@ -88,13 +86,14 @@ class _History:
 class LiveViewer(BackgroundObserver):
     def __init__(self, port: int = 0) -> None:
         self._history = _History()
-        self._transcriber: Transcriber | None = None
+        self._maker: RecordMaker | None = None
         self._status: Callable[[], Status | None] = lambda: None
         self._asked_at = -WATCHED_S
         self._closing = False
         secret = secrets.token_urlsafe(16)
+        handler = partial(_Handler, self._news, page(), secret)
         try:
-            self._server = _Server(("127.0.0.1", port), partial(_Handler, self._news, page(), secret))
+            self._server = ThreadingHTTPServer(("127.0.0.1", port), handler)
         except (OSError, OverflowError) as error:
             raise InputError(f"cannot serve the viewer on port {port}: {error}") from None
         self.url = f"http://127.0.0.1:{self._server.server_port}/{secret}/"
@@ -108,12 +107,12 @@ class LiveViewer(BackgroundObserver):
     def handle(self, event: Event | State) -> None:
         history = self._history
         if isinstance(event, EpisodeStarted):
-            self._transcriber = Transcriber(event)
-            history.begin_episode(event.state.seed, lines_of(self._transcriber.episode))
-        elif transcriber := self._transcriber:
-            if snapshot := transcriber.snapshot_before(event):
-                history.begin_stretch(b"".join(map(lines_of, transcriber.recap(snapshot))))
-            history.add([lines_of(record) for record in transcriber.records_of(event)])
+            self._maker = RecordMaker(event)
+            history.begin_episode(event.state.seed, lines_of(self._maker.header))
+        elif maker := self._maker:
+            if snapshot := maker.snapshot_before(event):
+                history.begin_stretch(b"".join(map(lines_of, maker.recap(snapshot))))
+            history.add([lines_of(record) for record in maker.records_of(event)])
         if isinstance(event, TreeLoaded):
             history.episodes[-1].tree = event.tree["name"]
         elif isinstance(event, EpisodeEnded):
@@ -121,7 +120,7 @@ class LiveViewer(BackgroundObserver):
 
     def abandon(self, error: Exception) -> None:
         structlog.get_logger().warning("the viewer waits for the next episode", reason=repr(error))
-        self._transcriber = None
+        self._maker = None
 
     def finish(self) -> None:
         self._closing = True
@@ -141,10 +140,6 @@ class LiveViewer(BackgroundObserver):
 
 def _outcome(result: Result) -> dict[str, Any]:
     return {"status": result.status, "reason": result.reason, "ticks": result.ticks, "log": result.log}
-
-
-class _Server(ThreadingHTTPServer):
-    block_on_close = False
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -3,17 +3,24 @@
 import base64
 import gzip
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from string import Template
+from typing import Any
 
-from msgspec.structs import replace
+import numpy as np
+from msgspec.structs import asdict, replace
+from numpy.typing import NDArray
 
 from agentd.base.errors import InputError
+from agentd.base.plain import to_json
 from agentd.runtime.replay import records
 from agentd.runtime.replay.reader import Log
-from agentd.runtime.replay.sites import site_at
-from agentd.runtime.viewer.feed import lines_of
+from agentd.runtime.replay.records import TOPICS, with_topic
+from agentd.runtime.replay.sites import cells_of, site_at
+from agentd.trees.outline import outline
+from agentd.worlds.blueprints.blueprint import Blueprint
+from agentd.worlds.building.picture import block_colour
 
 DEFAULT_TICKS = 20_000
 MAX_TICKS = 100_000
@@ -59,3 +66,45 @@ def _records(log: Log, first: int, last: int) -> Iterator[records.Record]:
         yield from log.of_kind(records.Frame, first - records.FRAME_EVERY, first - 1)
         yield from site_at(log, first - 1).recap()
     yield from log.read(first, last)
+
+
+def lines_of(record: records.Record) -> bytes:
+    """The lines of JSON that the page reads."""
+    shown: object = record
+    blocks: Sequence[str] = ()
+    match record:
+        case records.Header():
+            unlimited = record.task_world.gives_site and record.task.inventory is None
+            shown = asdict(record) | {"unlimited_blocks": unlimited}
+        case records.Tree(tree=tree):
+            shown = {
+                "tick": record.tick,
+                "name": tree.name,
+                "about": tree.about,
+                "rows": outline(tree.nodes),
+                "sources": [str(node.source) for node in tree.nodes],
+                "types": [node.type for node in tree.nodes],
+            }
+        case records.Grid():
+            shown, blocks = _grid(record.tick, cells_of(record), record.palette), record.palette
+        case records.PlacedBlueprint():
+            blueprint = Blueprint.from_data(record.blueprint)
+            shown = _grid(record.tick, blueprint.grid, blueprint.palette)
+        case records.Step():
+            blocks = [name for *_, name in record.blocks]
+    return (_colours(blocks) if blocks else b"") + _line(TOPICS[type(record)], shown)
+
+
+def _grid(tick: int, grid: NDArray[np.uint16], palette: Sequence[str]) -> dict[str, Any]:
+    """The cells as runs of one block, which the page unpacks without waiting."""
+    cells = grid.ravel()
+    starts = np.append(0, np.flatnonzero(cells[1:] != cells[:-1]) + 1)
+    return {"tick": tick, "shape": grid.shape, "palette": palette, "starts": starts, "blocks": cells[starts]}
+
+
+def _colours(blocks: Iterable[str]) -> bytes:
+    return _line("colours", {"colours": [(name, block_colour(name)) for name in set(blocks)]})
+
+
+def _line(topic: str, shown: object) -> bytes:
+    return with_topic(topic, to_json(shown)) + b"\n"

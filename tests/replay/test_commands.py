@@ -1,22 +1,26 @@
 import json
 from io import BytesIO
+from itertools import dropwhile, islice
 
 import av
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from PIL import Image
 
 from agentd.base.errors import InputError
 from agentd.runtime.replay.export import export
+from agentd.runtime.replay.index import find_log
 from agentd.runtime.replay.reader import Log
 from agentd.runtime.replay.report import as_text, report
 from agentd.runtime.replay.verify import verify
 from agentd.worlds.blueprints import load_blueprint
 from agentd.worlds.building.picture import LEGEND
 from agentd.worlds.building.world import BuildingWorld
-from agentd.worlds.sim.survival_world import SurvivalWorld
+from agentd.worlds.sim.tasks import REVISION
 from agentd.worlds.sim.world import Simulator
-from support.commands import agentd, agentd_json
+from support.commands import AGENTD, agentd, agentd_json
+from support.processes import status_when
 from support.serving import served
 from support.tiny_world import TinyWorld
 
@@ -70,6 +74,31 @@ def test_show_gives_the_tree_and_the_decision_at_any_tick(logged):
         report(log, 48)
 
 
+def test_watch_draws_the_rows_that_show_does(processes):
+    tree = "tree: {selector: [{wait: 1, if: {has: dirt}}, {sequence: [fail]}, {wait: 90, timeout: 50}]}"
+    rows = [
+        (">", "selector", ""),
+        (" ", "  wait 1 [if has dirt]", "has: only 0 of 1 dirt"),
+        ("x", "  sequence", ""),
+        ("x", "    fail", "fail: the tree gave up"),
+        (">", "  wait 90 [timeout 50]", ""),
+    ]
+    with served(TinyWorld()) as world:
+        processes.daemon(tree, "--world", world, "--name", "test", "--paused")
+        client = processes.client("test")
+        status_when(client)
+        client.step(2)
+        watch = processes.start(AGENTD, "ctl", "--name", "test", "watch")
+        watched = list(islice(dropwhile(lambda line: line[0] != ">", watch.stdout), len(rows)))
+        client.stop()
+    assert watched == [f"{mark} {row}  {why}".rstrip() + "\n" for mark, row, why in rows]
+    shown = [line[0] + line[18:] for line in as_text(*report(Log(find_log("latest")), 1)) if line]
+    first = shown.index("> selector")
+    assert shown[first : first + len(rows)] == [
+        f"{mark} {row}" + (why and f"  <- {why}") for mark, row, why in rows
+    ]
+
+
 def test_nobodys_text_forges_a_line_of_show_or_list(logged):
     forged = r'"x\nforged\e[2J"'
     leaves = f"{{ponder: {{ticks: 1, about: {forged}}}}}, {{stumble: {{reason: {forged}}}}}"
@@ -97,25 +126,13 @@ def test_list_sums_up_all_daemons(logged):
 def test_verify_replays_the_simulator(logged):
     path = logged("task: forest\ntree: {random_actions: 150}", world=Simulator())
     assert agentd_json("replay", "verify", path) == {
+        "outcome": "same",
         "same": True,
         "ticks": 150,
         "first_difference": None,
         "differences": {},
+        "revisions": {"logged": REVISION, "replayed": REVISION},
     }
-
-
-def test_verify_accepts_a_log_that_ended_at_minerls_goal(logged):
-    text = """
-    task: {name: survival, inventory: {crafting_table: 1, iron_ingot: 3, stick: 2}}
-    tree:
-      - act: {camera: [55, 0]}
-      - act: {place: crafting_table}
-      - act: {nearbyCraft: iron_pickaxe}
-      - wait: 9
-    """
-    log = Log(logged(text, world=SurvivalWorld(end_at_goal=True)))
-    assert log.scene_at(log.last).result.reason == "goal reached"
-    assert verify(log, Simulator()).same
 
 
 def test_verify_reports_the_first_tick_that_differs(logged):
@@ -125,8 +142,20 @@ def test_verify_reports_the_first_tick_that_differs(logged):
 
     with served(Generous()) as world:
         verdict = agentd_json("replay", "verify", logged(STORY), "--world", world, status=1)
-    assert verdict["first_difference"] == 21
+    assert (verdict["outcome"], verdict["first_difference"]) == ("differs", 21)
     assert verdict["differences"] == {"inventory": {"logged": {"log": 3}, "replayed": {"log": 4}}}
+
+
+def test_verify_does_not_reset_a_world_with_other_rules(logged):
+    class Revised(TinyWorld):
+        def hello(self):
+            return replace(super().hello(), revision=REVISION + 1)
+
+    path, world = logged("tree: wait", world=Simulator()), Revised()
+    with served(world) as endpoint:
+        said = agentd("replay", "verify", path, "--world", endpoint, status=4).stdout
+    rules = f"it has revision {REVISION}, and the world has revision {REVISION + 1}"
+    assert (said, world.resets) == (f"the log was written under other rules: {rules}\n", 0)
 
 
 def test_verify_replays_a_build(logged):

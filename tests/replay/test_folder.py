@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
 from agentd.runtime.replay import folder as folders
-from agentd.runtime.replay import transcriber
+from agentd.runtime.replay import observer
 from agentd.runtime.replay.folder import MIN_INDEX_BYTES, LogFolder
 from agentd.runtime.replay.index import (
     INDEX,
@@ -16,10 +16,11 @@ from agentd.runtime.replay.index import (
     Totals,
     append_entry,
     earlier_episodes,
+    find_log,
+    list_logs,
     read_index,
     tidy_index,
 )
-from agentd.runtime.replay.listing import find_log, list_logs
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def set_clock_back(monkeypatch):
         def now(zone):
             return datetime.now(zone) - timedelta(days)
 
-        for module in (folders, transcriber):
+        for module in (folders, observer):
             monkeypatch.setattr(module, "datetime", SimpleNamespace(now=now))
         monkeypatch.setattr(
             folders, "time", SimpleNamespace(time_ns=lambda: int(now(None).timestamp() * 1e9))

@@ -15,12 +15,11 @@ from agentd.base.errors import InputError
 from agentd.models.provider import Models
 from agentd.runtime.events import Noted
 from agentd.runtime.loop import Episode
-from agentd.runtime.replay import background, records
-from agentd.runtime.replay.index import read_index
-from agentd.runtime.replay.listing import list_logs
+from agentd.runtime.replay import observer, records
+from agentd.runtime.replay.index import list_logs, read_index
 from agentd.runtime.replay.reader import Log
 from agentd.runtime.replay.recorder import Recorder
-from agentd.runtime.replay.scene import Scene
+from agentd.runtime.replay.records import Scene
 from agentd.runtime.replay.verify import verify
 from support.commands import agentd_json
 from support.processes import status_when
@@ -219,7 +218,7 @@ def test_an_episode_larger_than_the_budget_goes_on_in_new_files(logged):
     log = Log(path)
     scene = log.scene_at(log.last)
     assert log.first >= 2000
-    assert (scene.result.ticks, scene.now.reached, scene.state_of(2).ticks) == (9001, {"log": 1}, 9000)
+    assert (scene.result.ticks, scene.now.reached, scene.now.nodes[2].ticks) == (9001, {"log": 1}, 9000)
     assert len(scene.tree.tree.nodes) == 3
     assert [entry.ticks for entry in read_index(path.parent)] == [9001]
 
@@ -254,7 +253,7 @@ def test_half_a_line_in_the_index_costs_only_that_line(logged):
 
 
 def test_a_writer_that_hangs_is_given_up(monkeypatch):
-    class Stuck(background.BackgroundObserver):
+    class Stuck(observer.BackgroundObserver):
         hanging, handled, errors = True, 0, ()
 
         def handle(self, event):
@@ -266,7 +265,7 @@ def test_a_writer_that_hangs_is_given_up(monkeypatch):
 
         beat = finish = lambda self: None
 
-    monkeypatch.setattr(background, "GIVE_UP_AT", 10)
+    monkeypatch.setattr(observer, "GIVE_UP_AT", 10)
     stuck = Stuck("stuck")
     for tick in range(100):
         stuck(Noted(tick=tick, kind="command", facts={}))

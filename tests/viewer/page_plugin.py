@@ -11,7 +11,7 @@ def lay_a_row(agent):
     """A brick on every fourth tick, from the first on."""
     cells = np.zeros(agent.site.grid.shape, np.uint16)
     cells[:100, 0, 1] = 1
-    agent.explain(blueprint=Blueprint.from_cells(cells, ["air", "bricks"]).to_data())
+    agent.show_blueprint(Blueprint.from_cells(cells, ["air", "bricks"]))
     for _ in range(100):
         yield {"build": "place", "block": "bricks"}
         yield from ({"build": verb} for verb in ("left", "forward", "right"))

@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 from agentd.models.provider import Models
 from agentd.runtime.events import Noted, Ticked
 from agentd.runtime.loop import Episode, play
-from agentd.runtime.replay.listing import list_logs
+from agentd.runtime.replay.index import list_logs
 from agentd.runtime.replay.reader import Log
 from agentd.runtime.replay.recorder import Recorder
 from agentd.runtime.viewer.live import LiveViewer
@@ -23,6 +23,7 @@ from agentd.trees.plugins import load_plugins
 from agentd.worlds.building.picture import block_colour
 from agentd.worlds.building.world import BuildingWorld
 from support.commands import agentd
+from support.orchard import HARVEST, Orchard
 from support.processes import status_when
 from support.serving import served
 from support.tiny_world import TinyWorld
@@ -45,6 +46,7 @@ IS_ON_TOP = """(element) => {
     const { left, top, width, height } = element.getBoundingClientRect();
     return element.contains(document.elementFromPoint(left + width / 2, top + height / 2));
 }"""
+RELEASED = sorted(Path(__file__).parents[1].glob("released/logs/ada/*.mcap"))
 MARKUP = "</script><img src=x onerror=document.title='owned'><b>bold</b>"
 
 
@@ -190,6 +192,47 @@ def test_markup_stays_text(page, show, tmp_path):
         expect(page.locator(place)).to_contain_text(MARKUP)
     assert page.locator("b, img:not([id])").count() == 0
     assert page.title() != "owned"
+
+
+@pytest.mark.parametrize("frame", [(96, 128), (200, 50)])
+@pytest.mark.parametrize("live", [False, True])
+def test_a_worlds_own_frame_items_keys_and_observations_are_shown(page, show, viewer, tmp_path, frame, live):
+    world = Orchard(frame, observed=lambda tick: {MARKUP: MARKUP})
+    spec = spec_of(tmp_path, HARVEST, world=world.hello())
+    if live:
+        play(spec, world, 0, Models(), [viewer])
+        page.goto(viewer.url)
+        expect(page.locator("#tick")).to_have_value("12")
+    else:
+        show(record(spec, world))
+    go_to(page, 6)
+    expect(page.locator("#action")).to_have_text("brew cider")
+    expect(page.locator("#inventory")).to_have_text("6 pear")
+    facts = page.locator("#observations > .fact")
+    expect(facts).to_contain_text(["stamina14", "place3, 64, -3", "drizzle", "shape20, 30", MARKUP * 2])
+    assert page.locator("#observations b, #observations img").count() == 0
+    page.locator("#frame").evaluate("image => image.decode().then(() => new Promise(requestAnimationFrame))")
+    for part in ("#view", "#frame"):
+        box = page.locator(part).bounding_box()
+        assert box["height"] / box["width"] == pytest.approx(frame[0] / frame[1], rel=0.01)
+        assert box["height"] < 500
+
+
+def test_the_first_releases_logs_are_shown(page, show):
+    survival, building, *_, killed = RELEASED
+    show(survival)
+    expect(page.locator("#inventory")).to_contain_text("1 iron axe")
+    expect(page.locator("#decided")).to_have_text("at tick 0")
+    expect(page.locator("#observations-panel")).to_be_hidden()
+    assert page.locator("#frame").evaluate("image => image.decode().then(() => image.naturalWidth)") == 64
+    show(building)
+    expect(counts(page)).to_have_text(["0 placed", "6 missing", "0 wrong"])
+    page.keyboard.press("End")
+    expect(counts(page)).to_have_text(["6 placed", "0 missing", "0 wrong"])
+    expect(page.locator("#inventory")).to_have_text("unlimited")
+    show(killed)
+    expect(running(page)).to_have_text("Walk")
+    expect(page.locator("#outcome")).to_have_text("the episode has not ended by tick 5")
 
 
 def test_a_part_of_a_log_starts_with_the_tree_as_it_stood(page, show, tmp_path):

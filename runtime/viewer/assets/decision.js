@@ -1,4 +1,4 @@
-// What a decision rested on. Skills explain themselves in free JSON, so each value's shape picks its picture.
+// What a decision rested on. Like a world's own observations it is free JSON, so each value's shape picks its picture.
 
 const SPARK_DECISIONS = 60;
 const MAX_LINES = 24;

@@ -1,6 +1,9 @@
-// The header, the pictures, the action, the inventory and the list of events.
+// The header, the pictures, the action, the observations and the list of events.
 
 const LISTED_EVENTS = 200;
+const SPARK_TICKS = 200;
+/** The survival model gives a trunk's place as one of this many columns. */
+const TRUNK_COLUMNS = 64;
 
 const drawHeader = whenChanged((head, tree, models) => {
   if (!head) return;
@@ -15,6 +18,8 @@ const drawOutcome = whenChanged((result, otherwise) => {
   byId("outcome").textContent = result ? outcomeOf(result) : otherwise;
 });
 
+byId("frame").onload = ({ target }) => byId("view").style.setProperty("--aspect", target.naturalWidth / target.naturalHeight);
+
 const drawFrame = whenChanged((frame) => {
   byId("view-panel").hidden = !frame;
   if (frame) byId("frame").src = `data:image/${frame.format};base64,${frame.data}`;
@@ -23,13 +28,13 @@ const drawFrame = whenChanged((frame) => {
 const drawPerception = whenChanged((facts) => {
   const seen = { aimed: facts?.target === "log", ...facts };
   byId("trunk").hidden = !isNumber(seen.trunk_column);
-  byId("trunk").style.left = `${(100 * (seen.trunk_column + 0.5)) / 64}%`;
+  byId("trunk").style.left = `${(100 * (seen.trunk_column + 0.5)) / TRUNK_COLUMNS}%`;
   byId("crosshair").className = seen.aimed ? "aimed" : "";
   const signs = [isNumber(seen.trunk_column) && "trunk", seen.aimed && "aimed", seen.water_ahead && "water ahead"];
   byId("signs").replaceChildren(...signs.filter(Boolean).map((sign) => make("span", "chip", sign)));
 });
 
-const drawStep = whenChanged((step, task, unanswered) => {
+const drawStep = whenChanged((step, unlimited, unanswered) => {
   const fill = (id, chips, empty) => byId(id).replaceChildren(...(chips.length ? chips : [make("span", "faint", empty)]));
   const isIdle = (value) => !value || value === "none" || (Array.isArray(value) && !value.some(Boolean));
   const pressed = Object.entries((!unanswered && step?.action) || {}).filter(([key, value]) => key === "pitch" || !isIdle(value));
@@ -40,12 +45,20 @@ const drawStep = whenChanged((step, task, unanswered) => {
     const name = ` ${spaced(item)}${inHand ? " (in hand)" : ""}`;
     return make("span", inHand ? "chip on" : "chip", make("b", "", String(count)), name);
   });
-  fill("inventory", items, !step ? "not seen yet" : task?.name === "build" && !task.inventory ? "unlimited" : "empty");
+  fill("inventory", items, !step ? "not seen yet" : unlimited ? "unlimited" : "empty");
   const debug = Object.entries(step?.debug ?? {});
   byId("debug-panel").hidden = !debug.length;
   byId("debug").replaceChildren(
     ...debug.map(([name, value]) => make("div", "fact", make("span", "", spaced(name)), words(value))),
   );
+});
+
+const drawObservations = whenChanged((steps, index) => {
+  const observations = steps[index]?.observations;
+  byId("observations-panel").hidden = !observations;
+  if (!observations) return;
+  const recent = steps.slice(Math.max(0, index + 1 - SPARK_TICKS), index + 1);
+  byId("observations").replaceChildren(...factsOf(observations, (name) => recent.map((step) => step.observations?.[name])));
 });
 
 /** Each event keeps its line, so that an open traceback stays open. */
@@ -92,7 +105,8 @@ function drawPanels(episode, tick, player) {
   byId("stepped").textContent = age(step);
   drawSite(episode.site, tick);
   drawPerception(decision && decision.tick === frame?.tick ? decision.facts : null);
-  drawStep(step, episode.head?.task, step?.topic === "idle" || step?.tick < tick);
+  drawStep(step, episode.head?.unlimited_blocks, step?.topic === "idle" || step?.tick < tick);
+  drawObservations(episode.steps, indexAt(episode.steps, tick));
   drawDecision(episode.decisions, indexAt(episode.decisions, tick), entryAt(episode.spans, tick)?.tick);
   drawEvents(episode.events, episode.events.length, indexAt(episode.events, tick), player.chosen, player);
 }
