@@ -2,7 +2,6 @@
 
 import time
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -37,6 +36,8 @@ class Recorder(BackgroundObserver):
         self._maker: RecordMaker | None = None
         self._writer: _LogWriter | None = None
         self._open_keys: dict[str, Schema] = {}
+        self._schemas: dict[RecordKind, bytes] = {}
+        """Kept for as long as episodes have the same keys."""
         super().__init__("recorder")
 
     def __call__(self, event: Event, /) -> None:
@@ -54,7 +55,10 @@ class Recorder(BackgroundObserver):
             self._end("the episode was left for another")
             self.path = None
             self._maker = RecordMaker(event)
-            self._open_keys = _open_keys(self._maker.header.task_world, step_of(event.state, None))
+            keys = _open_keys(self._maker.header.task_world, step_of(event.state, None))
+            if keys != self._open_keys:
+                self._schemas = {kind: to_json(_schema(inspect.type_info(kind), "", keys)) for kind in TOPICS}
+                self._open_keys = keys
             self._open([self._maker.header])
         elif self._maker:
             try:
@@ -94,7 +98,7 @@ class Recorder(BackgroundObserver):
         path = self._folder.path / log_name(self._maker.header.seed)
         try:
             self._folder.claim(path)
-            self._writer = _LogWriter(path, self._open_keys)
+            self._writer = _LogWriter(path, self._schemas)
         except OSError:
             self._folder.release(path)
             raise
@@ -121,14 +125,14 @@ class Recorder(BackgroundObserver):
 class _LogWriter:
     """Writes records to one MCAP file."""
 
-    def __init__(self, path: Path, open_keys: dict[str, Schema]) -> None:
+    def __init__(self, path: Path, schemas: dict[RecordKind, bytes]) -> None:
         self.path = path
         self.flushes = 0
         self._unflushed = False
         self._file = path.open("xb")
         self._writer = Writer(self._file, chunk_size=CHUNK_BYTES)
         self._writer.start(library="agentd")
-        self._channels = {kind: self._channel(kind, open_keys) for kind in TOPICS}
+        self._channels = {kind: self._channel(kind, schema) for kind, schema in schemas.items()}
 
     @property
     def size(self) -> int:
@@ -152,9 +156,8 @@ class _LogWriter:
         with suppress(OSError), self._file:
             self._writer.finish()
 
-    def _channel(self, kind: RecordKind, open_keys: dict[str, Schema]) -> int:
+    def _channel(self, kind: RecordKind, schema: bytes) -> int:
         name = _SCHEMA_NAMES.get(kind, f"agentd.{kind.__name__}")
-        schema = to_json(_schema(_type_of(kind), "", open_keys))
         number = self._writer.register_schema(name, "jsonschema", schema)
         return self._writer.register_channel(f"/{TOPICS[kind]}", "json", number)
 
@@ -177,7 +180,6 @@ _SCHEMA_NAMES: dict[RecordKind, str] = {
     records.Frame: "foxglove.CompressedImage",
 }
 """Any other is named after its class."""
-_type_of = cache(inspect.type_info)
 
 
 def _open_keys(world: Capabilities, first: records.Step) -> dict[str, Schema]:

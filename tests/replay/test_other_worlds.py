@@ -9,12 +9,16 @@ from mcap.reader import make_reader
 from msgspec.structs import replace
 from PIL import Image
 
+from agentd.models.provider import Models
+from agentd.runtime.loop import play
 from agentd.runtime.replay.export import export
 from agentd.runtime.replay.reader import Log
+from agentd.runtime.replay.recorder import Recorder
 from agentd.runtime.replay.report import as_text, report
 from agentd.runtime.replay.verify import verify
 from agentd.worlds.building.world import BuildingWorld
 from support.orchard import GRASS, HARVEST, SKY, Orchard
+from support.tiny_world import TinyWorld
 from support.trees import record, spec_of
 
 
@@ -67,8 +71,12 @@ def test_show_gives_them_as_text(harvest):
         assert f"  {line}" in lines
 
 
-def test_the_schemas_have_the_worlds_names_and_fit(harvest):
-    with harvest().path.open("rb") as file:
+def test_the_schemas_have_the_worlds_names_and_fit(tmp_path):
+    recorder = Recorder("test")
+    for text, world in [("tree: wait", TinyWorld()), (HARVEST, Orchard())]:
+        play(spec_of(tmp_path, text, world=world.hello()), world, 0, Models(), [recorder])
+    recorder.close(60)
+    with recorder.path.open("rb") as file:
         found = list(make_reader(file).iter_messages())
     for schema, _, message in found:
         jsonschema.validate(json.loads(message.data), json.loads(schema.data))
