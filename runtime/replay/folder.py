@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 
-import msgspec
 import structlog
 
 from agentd.base.locks import Lock, Taken
+from agentd.base.plain import to_json
 from agentd.runtime.replay.index import (
     Entry,
     Mark,
@@ -50,7 +50,8 @@ class LogFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         self._mark = Mark(_next_order(self.path.parent), self._episode_logs)
         self._mark_lock = Lock(log.with_suffix(".open"), wait=True)
-        self._mark_lock.path.write_bytes(msgspec.json.encode(self._mark))
+        with self._mark_lock.path.open("ab") as file:  # Once truncated, it would be slow to close.
+            file.write(to_json(self._mark))
         self._episode_logs = [*self._episode_logs, log.name]
         if self._bytes is None:
             self._index_orphans()

@@ -187,7 +187,7 @@ class RecordMaker:
         return made
 
     def _tick_of(self, event: Event | State) -> int:
-        if isinstance(event, Ticked | EpisodeStarted):
+        if isinstance(event, (Ticked, EpisodeStarted)):
             return event.state.tick
         return event.result.ticks if isinstance(event, EpisodeEnded) else event.tick
 
