@@ -39,7 +39,8 @@ class EventStream:
                     self._publish("ticked", _tick_facts(event))
             case TreeLoaded():
                 nodes = [
-                    {key: node[key] for key in ("name", "type", "depth")} for node in event.tree["nodes"]
+                    {key: node[key] for key in ("name", "label", "type", "depth")}
+                    for node in event.tree["nodes"]
                 ]
                 self._tree, self._nodes = {"tick": event.tick, "name": event.tree["name"], "nodes": nodes}, {}
                 self._publish("tree_loaded", self._tree)
