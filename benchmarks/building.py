@@ -10,8 +10,8 @@ from agentd.models.provider import Models
 from agentd.runtime.loop import play
 from agentd.trees.loader import load_tree
 from agentd.worlds.blueprints import Blueprint, save_schem
-from agentd.worlds.building.arena import Rewards, Senses, SiteBatch
 from agentd.worlds.building.generators import floor_plan
+from agentd.worlds.building.kernels.batch import Rewards, Senses, SiteBatch
 from agentd.worlds.building.verbs import DEFAULT_SIZE
 from agentd.worlds.building.world import BuildingWorld
 from benchmarks.figure import Figure
@@ -42,15 +42,15 @@ def house(rooms_x: int, rooms_z: int) -> Blueprint:
 
 def training_steps_per_second() -> float:
     random = np.random.default_rng(0)
-    arena = SiteBatch(SITES, DEFAULT_SIZE, Senses(), Rewards())
+    batch = SiteBatch(SITES, DEFAULT_SIZE, Senses(), Rewards())
     for index in range(SITES):
-        arena.load(index, floor_plan(random, DEFAULT_SIZE, layers=4))
+        batch.load(index, floor_plan(random, DEFAULT_SIZE, layers=4))
     spent = []
     for _ in range(STEPS + 1):
-        actions = (random.random(arena.allowed.shape) * arena.allowed).argmax(axis=1)
+        actions = (random.random(batch.allowed.shape) * batch.allowed).argmax(axis=1)
         start = time.perf_counter()
-        arena.step(actions if spent else np.ones_like(actions))
-        arena.observe()
+        batch.step(actions if spent else np.ones_like(actions))
+        batch.observe()
         spent.append(time.perf_counter() - start)
     return SITES * STEPS / sum(spent[1:])
 

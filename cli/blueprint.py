@@ -11,6 +11,7 @@ from agentd.cli import output
 from agentd.cli.options import Force, Json
 from agentd.worlds.blueprints import Blueprint, load_blueprint
 from agentd.worlds.blueprints.files import schem_of
+from agentd.worlds.survival import STACK
 
 app = App(name="blueprint", help="Describe, draw or convert a blueprint file.")
 
@@ -21,7 +22,6 @@ Palette: TypeAlias = Annotated[
     ),
 ]
 Width: TypeAlias = Annotated[int, Parameter(validator=validators.Number(gte=64, lte=4096))]
-STACK = 64
 
 
 @app.command

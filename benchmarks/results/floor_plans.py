@@ -10,7 +10,7 @@ import numpy as np
 
 from agentd.models.provider import Models
 from agentd.runtime.loop import play
-from agentd.training.builder.held_out import FIRST_SEED, distinct_plans
+from agentd.training.builder.lessons import FIRST_SEED, distinct_plans
 from agentd.trees.loader import load_tree
 from agentd.worlds.blueprints import Blueprint, save_schem
 from agentd.worlds.building.kernels.rules import Grid

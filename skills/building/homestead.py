@@ -5,42 +5,48 @@ from collections import Counter
 from agentd.base.errors import InputError, suggest
 from agentd.skills.agent import Agent
 from agentd.skills.basic import has
-from agentd.skills.building.nodes import NEEDS, BlueprintFile
+from agentd.skills.building.nodes import SITE, BlueprintFile, needs_verbs
 from agentd.skills.building.placement import place
-from agentd.skills.building.plots import go_back
-from agentd.skills.building.siting import best_site, plot_name, scouting_box, unfinished_rival
-from agentd.skills.registry import Count, Failed, Item, Steps, condition
+from agentd.skills.building.plots import (
+    best_site,
+    go_back,
+    plot_name,
+    scouting_box,
+    unfinished_rival,
+    walk_off,
+)
+from agentd.skills.registry import Count, Failed, Item, Steps, condition, skill
 from agentd.skills.survival.craft import craft, crafting_skill, enough
-from agentd.skills.survival.looking import MODELS, MOVING, survival_skill
+from agentd.skills.survival.looking import MODELS
 from agentd.skills.survival.route import Route
 from agentd.worlds.blueprints import Blueprint
-from agentd.worlds.building.claims import FINISHED_PLOTS, claims_in, held_claim
-from agentd.worlds.building.verbs import MAX_PLOT_SIDE
+from agentd.worlds.blueprints.fit import fit
+from agentd.worlds.building.claims import FINISHED_PLOTS, build_at_risk, claims_in, held_plot
+from agentd.worlds.building.verbs import CLAIM_ACTIONS, MAX_PLOT_SIDE, STEP_VERBS
 from agentd.worlds.protocol import Capabilities, Positive, Task
-from agentd.worlds.survival import ITEMS
+
+_WALKING = ("pov", "camera", "forward", "jump", "sprint", "sneak")
+_CLAIMING = (*_WALKING, *SITE, "claims", "yaw", "build", *CLAIM_ACTIONS)
 
 
-def _items(blueprint: Blueprint) -> dict[Item, Count]:
-    """The survival world has one kind of planks."""
+def _items(blueprint: Blueprint, world: Capabilities) -> dict[Item, Count]:
     items: Counter[Item] = Counter()
     for name, count in blueprint.materials.items():
-        item = "planks" if name.endswith("_planks") else name
-        if item not in ITEMS:
-            raise InputError(
-                f"the blueprint holds {name}, which is not a survival item; {suggest(name, ITEMS)}"
-            )
+        item, known = fit(name, world).seen, world.item_names
+        if known is not None and item not in known:
+            raise InputError(f"the blueprint holds {name}, which is no item here; {suggest(name, known)}")
         items[Item(item)] += count
     return items
 
 
-def _still_needed(agent: Agent, blueprint: Blueprint, plot: int) -> dict[Item, Count]:
-    claim = claims_in(agent.obs).get(plot_name(blueprint, plot))
-    placed = claim["placed"] if claim else {}
-    return {item: max(count - placed.get(item, 0), 0) for item, count in _items(blueprint).items()}
+def _still_needed(agent: Agent, blueprint: Blueprint, number: int) -> dict[Item, Count]:
+    plot = claims_in(agent.obs).get(plot_name(blueprint, number))
+    items, placed = _items(blueprint, agent.world), plot["placed"] if plot else {}
+    return {item: max(count - placed.get(item, 0), 0) for item, count in items.items()}
 
 
 def _check_items(world: Capabilities, task: Task, blueprint: Blueprint, **_: object) -> Task:
-    _items(blueprint)
+    _items(blueprint, world)
     return task
 
 
@@ -53,17 +59,17 @@ def enough_to_build(agent: Agent, blueprint: BlueprintFile, plot: Positive = 1) 
 @condition(needs=("inventory", "claims"), prepare=_check_items)
 def ready_to_build(agent: Agent, blueprint: BlueprintFile, plot: Positive = 1) -> bool:
     """The blueprint's plot is the building site, and the blocks that it still takes are in hand."""
-    if held_claim(agent.obs) != plot_name(blueprint, plot):
+    if held_plot(agent.obs) != plot_name(blueprint, plot):
         raise Failed("its plot is not claimed")
     return has(agent, _still_needed(agent, blueprint, plot))
 
 
-@condition(needs=("claims",))
+@condition(needs=("claims",), prepare=_check_items)
 def plot_finished(agent: Agent, blueprint: BlueprintFile, plot: Positive = 1) -> bool:
     """The blueprint was finished on a plot that the agent has since left."""
     name = plot_name(blueprint, plot)
     is_whole = not any(_still_needed(agent, blueprint, plot).values())
-    return is_whole and name != held_claim(agent.obs) and name in agent.notes.get(FINISHED_PLOTS, ())
+    return is_whole and name != held_plot(agent.obs) and name in agent.notes.get(FINISHED_PLOTS, ())
 
 
 @condition(needs=("claims",))
@@ -83,7 +89,7 @@ def craft_blocks(agent: Agent, blueprint: BlueprintFile, plot: Positive = 1) -> 
     yield from craft(agent, _still_needed(agent, blueprint, plot))
 
 
-@survival_skill()
+@skill(needs=_WALKING, models=MODELS)
 def move_on(agent: Agent, ticks: Positive = 30) -> Steps:
     """Cover ground for about this long, whatever is in view."""
     until = agent.tick + ticks
@@ -91,7 +97,7 @@ def move_on(agent: Agent, ticks: Positive = 30) -> Steps:
         yield from agent.memory(Route).stride(agent)
 
 
-@survival_skill(needs=(*NEEDS, *MOVING, "corner", "claims"))
+@skill(needs=_CLAIMING, models=MODELS, prepare=needs_verbs("scout", "claim"))
 def claim_site(
     agent: Agent, blueprint: BlueprintFile, most_digging: Count = 100, plot: Positive = 1
 ) -> Steps:
@@ -117,3 +123,22 @@ def claim_site(
     yield {"build": "claim", "name": name, **site}
     if "grid" not in agent.obs:
         raise Failed("the agent has no firm footing here")
+
+
+@condition(needs=("claims", "yaw"))
+def clear_of_builds(agent: Agent) -> bool:
+    """The agent neither stands in a build of its own nor is striking towards one."""
+    if build_at_risk(agent.obs, bool(agent.last_action.get("attack"))):
+        raise Failed("a build is within reach")
+    return True
+
+
+@skill(
+    needs=(*_CLAIMING, "left", "right", "attack"), models=MODELS, prepare=needs_verbs("claim", *STEP_VERBS)
+)
+def leave_build(agent: Agent) -> Steps:
+    """Walk out of a build and away from it, breaking nothing. It fails if the agent is clear of builds."""
+    name = build_at_risk(agent.obs, bool(agent.last_action.get("attack")))
+    if name is None:
+        raise Failed("no build is near")
+    yield from walk_off(agent, name)

@@ -6,22 +6,22 @@ import numpy as np
 
 from agentd.skills.agent import Agent
 from agentd.skills.building.kernels.scaffolding import LANE, lanes_of
+from agentd.skills.building.kernels.stacking import StackPlanner, first_overhang, grounded
 from agentd.skills.building.placement import Placement
-from agentd.skills.building.stacker import Cells, Stacker, first_overhang, grounded
 from agentd.worlds.blueprints.blueprint import material
-from agentd.worlds.building.claims import FURNITURE, MADE, held_claim
-from agentd.worlds.building.kernels.rules import Cell, Grid, inside
+from agentd.worlds.building.claims import FURNITURE, MADE, held_plot
+from agentd.worlds.building.kernels.rules import Cell, Cells, Grid, inside
 
 _NOTE = "scaffolding"
 
 
-class Ledger:
+class ScaffoldLedger:
     """The blocks that the builder put where they will not stay. It is kept in the agent's notes."""
 
     def __init__(self, agent: Agent) -> None:
         self._site = agent.site
         by_site = agent.notes.setdefault(_NOTE, {})
-        name = held_claim(agent.obs) or ""
+        name = held_plot(agent.obs) or ""
         self.is_new = name not in by_site
         """Nothing is remembered of this site, so what the builder left there can only be recognised."""
         self._blocks: dict[str, str] = by_site.setdefault(name, {})
@@ -61,7 +61,7 @@ class Ownership:
     def __init__(
         self, agent: Agent, placement: Placement, wanted: Grid, loans: set[str], own_plot: bool
     ) -> None:
-        self.ledger = Ledger(agent)
+        self.ledger = ScaffoldLedger(agent)
         self.may_clear = False
         self._site, self._world, self._wanted = agent.site, agent.world, wanted
         self._box, self._own_plot = placement.box, own_plot
@@ -118,14 +118,14 @@ def _scaffolding_among(suspects: Cells, grid: Grid, wanted: Grid, nearby: Cells,
     if not pillars.any() or np.count_nonzero(hanging.any(axis=1)) > LANE:
         return np.zeros_like(suspects)
     blocks, laid = wanted != 0, (wanted != 0) & (grid == wanted)
-    footing = grounded(blocks)
-    if (top := first_overhang(blocks & ~footing)) is not None:
-        footing[:, top:] = False
-    stacked = Stacker(footing, np.zeros_like(grid), (0, 0, 0, 0), depth).cells
+    stackable = grounded(blocks)
+    if (top := first_overhang(blocks & ~stackable)) is not None:
+        stackable[:, top:] = False
+    stacked = StackPlanner(stackable, np.zeros_like(grid), (0, 0, 0, 0), depth).cells
     # Scaffolding goes up only once stacking is over, and then the lanes are finished one after another.
     lanes = lanes_of(grid.shape[0], grid.shape[2])
     later = lanes > lanes[(pillars | (blocks & ~laid)).any(axis=1)].min()
-    in_order = not (stacked & ~laid).any() and not (laid & ~footing).any(axis=1)[later].any()
+    in_order = not (stacked & ~laid).any() and not (laid & ~stackable).any(axis=1)[later].any()
     return pillars & bool(in_order and (blocks & ~stacked).any())
 
 

@@ -4,12 +4,14 @@ from agentd.worlds.blueprints.fit import Fit, fit, old_item
 from agentd.worlds.protocol import Capabilities
 
 
-def world(name):
-    return Capabilities(version=1, name=name, tasks=["build"], observations=[], actions=[])
+def world(blocks):
+    return Capabilities(
+        version=1, name="any", tasks=["build"], observations=[], actions=["build"], blocks=blocks
+    )
 
 
 def test_other_worlds_take_every_state_as_it_is():
-    assert fit("oak_door[half=upper]", world("other")) == Fit("oak_door[half=upper]", "oak_door[half=upper]")
+    assert fit("oak_door[half=upper]", world("all")) == Fit("oak_door[half=upper]", "oak_door[half=upper]")
 
 
 @pytest.mark.parametrize(

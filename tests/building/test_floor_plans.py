@@ -11,12 +11,12 @@ from agentd.models.store import publish
 from agentd.runtime.events import Ticked
 from agentd.runtime.loop import play
 from agentd.skills.building.placement import turned
-from agentd.training.builder.held_out import distinct_plans
+from agentd.training.builder.lessons import distinct_plans
 from agentd.training.builder.settings import Settings
 from agentd.training.builder.trainer import BuilderTrainer
 from agentd.training.job import Context
 from agentd.trees.loader import load_tree
-from agentd.worlds.building.arena import Senses
+from agentd.worlds.building.kernels.batch import Senses
 from agentd.worlds.building.world import BuildingWorld
 from support.building import NAMES, blocks_of, build, saved, standing
 from support.commands import agentd_json

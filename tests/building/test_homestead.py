@@ -76,7 +76,7 @@ def test_from_empty_hands_to_a_hut_with_no_grid_until_the_wood_is_in(survival):
 
 def test_a_blueprint_of_blocks_that_cannot_be_gathered_is_refused(survival):
     spec = load_tree("gather_and_build.yaml", {"blueprint": "house.yaml"})
-    with pytest.raises(InputError, match="nether_bricks, which is not a survival item"):
+    with pytest.raises(InputError, match="nether_bricks, which is no item here"):
         play(spec, HomesteadWorld(survival), 0, Models())
 
 
@@ -209,6 +209,28 @@ def test_no_survival_skill_strikes_or_places_at_a_hut(survival, tmp_path, work, 
     job = f"[{{equip: iron_pickaxe}}, {{act: {{camera: [0, {turn}]}}}}, {work}]"
     run(shift, tmp_path, f"{{timeout: 250, sequence: {job}}}")
     assert planks_in(survival) == 55
+
+
+@pytest.mark.parametrize(("seed", "blocks"), [(0, 8), (1, 20), (2, 30), (3, 45), (0, 54)])
+def test_a_pickaxe_is_made_from_a_half_built_hut_which_is_then_finished(survival, seed, blocks):
+    shift, spec = begun(survival, blocks, seed, task_inventory={"log": 18})
+    laid = survival.game.terrain.grid == ID["planks"]
+    shift.interrupt("reload", load_tree("craft_pickaxe.yaml"))
+    result = shift.play()
+    assert (result.status, result.inventory.get("wooden_pickaxe")) == ("success", 1), result.reason
+    assert np.array_equal(survival.game.terrain.grid == ID["planks"], laid)
+    shift.interrupt("reload", spec)
+    result = shift.play()
+    assert (result.status, result.details["left_standing"], planks_in(survival)) == ("success", 0, 55)
+
+
+def test_a_skill_that_digs_from_inside_a_hut_walks_out_first(survival, tmp_path):
+    shift, _ = begun(survival, 30)
+    shift.play(lambda agent: agent.site.pose[1] == 0 and all(0 < at < 4 for at in agent.site.pose[::2]))
+    laid, dirt = planks_in(survival), shift.episode.agent.count("dirt")
+    result = run(shift, tmp_path, "{timeout: 600, dig_down: 2}")
+    assert (result.status, planks_in(survival)) == ("success", laid), result.reason
+    assert result.inventory["dirt"] > dirt
 
 
 def test_a_finished_hut_is_not_walked_back_to(survival, tmp_path):

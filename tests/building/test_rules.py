@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentd.worlds.blueprints import Blueprint
-from agentd.worlds.building.arena import Rewards, Senses, SiteBatch
 from agentd.worlds.building.generators import floor_plan, scattered
+from agentd.worlds.building.kernels.batch import Rewards, Senses, SiteBatch
 from agentd.worlds.building.picture import LEGEND, draw_site
 from agentd.worlds.building.site import ObservedSite
 from agentd.worlds.building.verbs import BASIC_VERBS
@@ -36,11 +36,11 @@ def do(world, verb, **keys):
     return world.step({"build": verb, **keys}).obs
 
 
-def arena_for(wanted, pose=(0, 0, 0, 0), built=None, **senses):
-    arena = SiteBatch(1, wanted.shape, Senses(**senses), Rewards())
-    arena.load(0, wanted, pose, built)
-    arena.observe()
-    return arena
+def batch_for(wanted, pose=(0, 0, 0, 0), built=None, **senses):
+    batch = SiteBatch(1, wanted.shape, Senses(**senses), Rewards())
+    batch.load(0, wanted, pose, built)
+    batch.observe()
+    return batch
 
 
 @given(seed=st.integers(0, 2**32), depth=st.integers(1, 4))
@@ -49,16 +49,16 @@ def test_world_batch_and_an_independent_world_agree_on_the_basic_verbs(seed, dep
     world, plain = BuildingWorld(depth), PlainWorld(depth)
     world.reset(0, Task("build", size=size))
     plain.answer({"op": "reset", "episode": "a", "seed": 0, "task": {"size": size}})
-    arena = SiteBatch(1, size, Senses(), Rewards(), depth)
+    batch = SiteBatch(1, size, Senses(), Rewards(), depth)
     for action in random.choice(4, 300, p=[0.35, 0.1, 0.15, 0.4]):
         x, _, z, facing = plain.pose
         if action == FORWARD and [z == 2, x == 0, z == 0, x == 2][facing]:
             continue
         changes = plain.act(BASIC_VERBS[action], "stone")
         assert do(world, BASIC_VERBS[action]) == {"pose": plain.pose, "changes": changes}
-        arena.step(np.array([action]))
-        assert arena.sites.poses[0].tolist() == plain.pose
-    assert blocks_of(arena.sites.grids[0], ["air", "stone"]) == plain.blocks
+        batch.step(np.array([action]))
+        assert batch.sites.poses[0].tolist() == plain.pose
+    assert blocks_of(batch.sites.grids[0], ["air", "stone"]) == plain.blocks
 
 
 @pytest.mark.parametrize(
@@ -141,9 +141,9 @@ def test_floor_plans_have_a_slab_a_margin_and_full_height_walls():
 def test_the_observation_turns_with_the_agent():
     wanted = floor_plan(np.random.default_rng(1), (12, 4, 12), 2, materials=2)
     built = wanted * (np.arange(12) < 5)[:, None, None].astype(np.uint16)
-    seen = arena_for(wanted, (5, 0, 3, 0), built, block_types=2).observations
+    seen = batch_for(wanted, (5, 0, 3, 0), built, block_types=2).observations
     turned = [np.rot90(grid, axes=(0, 2)) for grid in (wanted, built)]
-    assert np.array_equal(seen, arena_for(turned[0], (8, 0, 5, 1), turned[1], block_types=2).observations)
+    assert np.array_equal(seen, batch_for(turned[0], (8, 0, 5, 1), turned[1], block_types=2).observations)
     window = seen[0, : Senses(block_types=2).window_size].reshape(7, 3, 7, 2, 4)
     assert (window.sum(axis=-1) == 1).all() and window[:, 0, :, :, 3].all()
     assert window[3, 1, 4].argmax(axis=-1).tolist() == [wanted[5, 0, 4], 0]
@@ -152,16 +152,16 @@ def test_the_observation_turns_with_the_agent():
 def test_the_mask_forbids_leaving_wrong_blocks_steep_steps_and_undoing_a_turn():
     wanted = np.zeros((3, 4, 4), np.uint16)
     wanted[0, :2, :3] = 1
-    assert arena_for(wanted).allowed[0].tolist() == [True, True, True, True]
-    assert not arena_for(wanted, (0, 0, 0, 1)).allowed[0, FORWARD]
-    assert not arena_for(wanted, (0, 0, 0, 3)).allowed[0, PLACE]
+    assert batch_for(wanted).allowed[0].tolist() == [True, True, True, True]
+    assert not batch_for(wanted, (0, 0, 0, 1)).allowed[0, FORWARD]
+    assert not batch_for(wanted, (0, 0, 0, 3)).allowed[0, PLACE]
     built = np.zeros_like(wanted)
     built[0, 0, :2] = 1
-    arena = arena_for(wanted, (0, 1, 0, 0), built)
-    assert not arena.allowed[0, PLACE]
-    arena.step(np.array([LEFT]))
-    arena.observe()
-    assert arena.allowed[0, 1:3].tolist() == [True, False]
+    batch = batch_for(wanted, (0, 1, 0, 0), built)
+    assert not batch.allowed[0, PLACE]
+    batch.step(np.array([LEFT]))
+    batch.observe()
+    assert batch.allowed[0, 1:3].tolist() == [True, False]
 
 
 def test_rewards_follow_the_table():
@@ -169,9 +169,9 @@ def test_rewards_follow_the_table():
     wanted[0, 0, 1] = wanted[1, 0, 0] = 1
 
     def rewards(*actions, **pay):
-        arena = SiteBatch(1, wanted.shape, Senses(), Rewards(**{"distance": 0} | pay))
-        arena.load(0, wanted)
-        return [arena.step(np.array([action])) or round(float(arena.rewards[0]), 4) for action in actions]
+        batch = SiteBatch(1, wanted.shape, Senses(), Rewards(**{"distance": 0} | pay))
+        batch.load(0, wanted)
+        return [batch.step(np.array([action])) or round(float(batch.rewards[0]), 4) for action in actions]
 
     assert rewards(PLACE, LEFT, PLACE) == [0.498, -0.001, 1]
     assert rewards(FORWARD, PLACE, RIGHT, FORWARD) == [-0.002, -0.502, -0.002, -1]

@@ -8,11 +8,9 @@ import torch
 
 import agentd.training.builder
 from agentd.models.builder.model import BuilderModel, Design
-from agentd.training.builder.course import Course
-from agentd.training.builder.held_out import FIRST_SEED, distinct_plans, is_held_out
-from agentd.training.builder.network import QNetwork
+from agentd.training.builder.lessons import FIRST_SEED, LessonInProgress, distinct_plans, is_held_out
 from agentd.training.builder.settings import Learning, Lesson, Settings
-from agentd.training.builder.trainer import BuilderTrainer, margin_shortfall, q_targets
+from agentd.training.builder.trainer import BuilderTrainer, QNetwork, margin_shortfall, q_targets
 from agentd.training.config import load_config
 from agentd.training.job import Context
 from support.commands import agentd_json
@@ -65,8 +63,8 @@ def test_the_margin_loss_ignores_masked_rivals_and_steps_without_a_demonstration
 def test_no_plan_that_results_are_measured_on_is_trained_on(shared_data):
     assert all(is_held_out(np.load(path)) for path in shared_data.glob("floor-plans/*.npy"))
     assert all(map(is_held_out, distinct_plans(200, FIRST_SEED)))
-    course = Course(Lesson(blueprints="floor_plan"), Settings(), np.random.default_rng(0))
-    assert not any(is_held_out(plan) for arena in course.arenas for plan in arena.sites.wanted)
+    course = LessonInProgress(Lesson(blueprints="floor_plan"), Settings(), np.random.default_rng(0))
+    assert not any(is_held_out(plan) for arena in course.batches for plan in arena.sites.wanted)
 
 
 def test_a_lesson_is_learned_passed_and_resumed(tmp_path):

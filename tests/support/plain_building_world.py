@@ -10,15 +10,15 @@ import zmq
 
 
 class PlainWorld:
-    def __init__(self, place_depth=4):
-        self.place_depth = place_depth
+    def __init__(self, place_depth=4, task="build"):
+        self.place_depth, self.task_name = place_depth, task
         self.episode = None
         self.blocks = {}
 
     def answer(self, request):
         if request["op"] == "hello":
             keys = {
-                "tasks": ["build"],
+                "tasks": [self.task_name],
                 "observations": ["grid", "palette", "pose"],
                 "actions": ["build", "block"],
             }

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 import msgspec
 
 from agentd.models.builder.model import Design, Layout
-from agentd.worlds.building.arena import Rewards, Senses
+from agentd.worlds.building.kernels.batch import Rewards, Senses
+from agentd.worlds.building.verbs import DEFAULT_PLACE_DEPTH, DEFAULT_SIZE
 from agentd.worlds.protocol import Positive
 
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -15,8 +16,8 @@ Side = Annotated[int, msgspec.Meta(ge=3, le=64)]
 
 class Lesson(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     blueprints: Literal["scattered", "floor_plan"]
-    sizes: Annotated[tuple[tuple[Side, Side, Side], ...], msgspec.Meta(min_length=1)] = ((16, 8, 16),)
-    """The sites are shared out evenly among these arenas."""
+    sizes: Annotated[tuple[tuple[Side, Side, Side], ...], msgspec.Meta(min_length=1)] = (DEFAULT_SIZE,)
+    """The sites are shared out evenly among these sizes."""
     layers: Annotated[tuple[Positive, ...], msgspec.Meta(min_length=1)] = (2,)
     """Each floor plan draws one of these."""
     blocks: Positive = 10
@@ -37,9 +38,9 @@ class Lesson(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def __post_init__(self) -> None:
         for x, y, z in self.sizes:
             if self.blueprints == "floor_plan" and max(self.layers) > y:
-                raise ValueError(f"{max(self.layers)} layers do not fit in an arena {y} high")
+                raise ValueError(f"{max(self.layers)} layers do not fit on a site {y} high")
             if self.blueprints == "scattered" and self.blocks > (x - 2) * (z - 2):
-                raise ValueError(f"{self.blocks} blocks do not fit in an arena of {x} x {z}")
+                raise ValueError(f"{self.blocks} blocks do not fit on a site of {x} x {z}")
 
 
 class Learning(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -92,7 +93,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     learning: Learning = Learning()
     teacher: Teacher = Teacher()
     lessons: Annotated[tuple[Lesson, ...], msgspec.Meta(min_length=1)] = _LESSONS
-    place_depth: Positive = 4
+    place_depth: Positive = DEFAULT_PLACE_DEPTH
 
     def __post_init__(self) -> None:
         Design(self.senses, self.network)

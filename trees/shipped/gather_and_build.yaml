@@ -42,10 +42,7 @@ tree:
                 - selector:
                     - claim_site: {blueprint: $blueprint, plot: $plot}
                     - [move_on, {claim_site: {blueprint: $blueprint, plot: $plot}}]
-        - survey:
-            blueprint: $blueprint
-            substitute: {"*_planks": planks}
-            clear: $clear
+        - survey: {blueprint: $blueprint, clear: $clear}
         - name: Level it
           level_site:
         - subtree: construct.yaml

@@ -2,23 +2,26 @@
 
 import gzip
 import io
+import math
 import re
+import tokenize
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO
 
 import numpy as np
+from numpy.lib import format as npy
 
 from agentd.base.errors import InputError
 from agentd.base.located import LocatedError
-from agentd.worlds.blueprints.arrays import read_npy
-from agentd.worlds.blueprints.blueprint import Blueprint
+from agentd.worlds.blueprints.blueprint import AIR, Blueprint, checked_size
 from agentd.worlds.blueprints.layers import read_layers
-from agentd.worlds.blueprints.nbt import GZIP_MAGIC, read_nbt
-from agentd.worlds.blueprints.schematics import from_nbt
+from agentd.worlds.blueprints.schematics import GZIP_MAGIC, read_schematic
 
 _BARE_NBT = re.compile(rb"\x0a\x00")
 _TYPED = re.compile(rb"l\0?a\0?y\0?e\0?r\0?s|l\0?e\0?g\0?e\0?n\0?d", re.IGNORECASE)  # Also in UTF-16.
 _ZIP_MAGIC = b"PK\x03\x04"
+_MAX_NPY_BYTES = 2**28
 _LONGEST_SIDE = 0xFFFF
 _DATA_VERSION = 3700  # Minecraft 1.20.4
 
@@ -43,12 +46,12 @@ def _load(path: Path, palette: Sequence[str] | None) -> Blueprint:
         file.seek(0)
         if not start:
             raise InputError("the file is empty")
-        if np.lib.format.MAGIC_PREFIX.startswith(start[:6]):
-            return read_npy(file, palette)
+        if npy.MAGIC_PREFIX.startswith(start[:6]):
+            return _read_npy(file, palette)
         if palette:
             raise InputError("a palette is only for .npy files: this one names its own blocks")
         if GZIP_MAGIC.startswith(start[:2]) or _BARE_NBT.match(start):
-            return from_nbt(read_nbt(file, zipped=not _BARE_NBT.match(start)))
+            return read_schematic(file, zipped=not _BARE_NBT.match(start))
     if start.startswith(_ZIP_MAGIC):
         raise InputError("this is not a blueprint but a zip archive: unpack it first")
     if not _TYPED.search(start):
@@ -97,3 +100,36 @@ def _varints(blueprint: Blueprint) -> bytes:
     written = (numbers > 0) | np.array([True, False, False])
     cells = blueprint.grid.transpose(1, 2, 0).ravel()
     return bytes(codes[cells][written[cells]])
+
+
+def _read_npy(file: IO[bytes], palette: Sequence[str] | None) -> Blueprint:
+    """Numbers index `palette`, which is air and stone unless given. An array of names needs none."""
+    try:
+        is_first = npy.read_magic(file) == (1, 0)
+        shape, fortran, dtype = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(file)
+    except (ValueError, SyntaxError, TypeError, tokenize.TokenError) as error:
+        raise InputError("the array's header is truncated or damaged") from error
+    size = checked_size(shape)
+    if dtype.kind not in "biufU" or not dtype.itemsize:
+        raise InputError(f"the array holds {dtype.name}, and a blueprint needs whole numbers or block names")
+    length = math.prod(size) * dtype.itemsize
+    if length > _MAX_NPY_BYTES:
+        raise InputError(f"the array is past the limit of {_MAX_NPY_BYTES >> 20} MiB")
+    start = file.tell()
+    if (present := file.seek(0, 2) - start) < length:
+        raise InputError(f"the file is truncated: it holds {present:,} of the array's {length:,} bytes")
+    file.seek(start)
+    cells = np.frombuffer(file.read(length), dtype).reshape(size, order="F" if fortran else "C")
+    if dtype.kind == "U":
+        names = np.unique(cells)
+        return Blueprint.from_cells(np.searchsorted(names, cells), [name or AIR for name in names.tolist()])
+    if dtype.kind == "f" and not (np.isfinite(cells).all() and (cells == cells.round()).all()):
+        raise InputError("the array holds fractions, and a blueprint needs whole numbers")
+    palette = palette or (AIR, "stone")
+    for number in (int(cells.min()), int(cells.max())):
+        if not 0 <= number < len(palette):
+            raise InputError(
+                f"the array holds {number}, and the palette names only 0 to {len(palette) - 1}: "
+                "give a palette with a block name for each number"
+            )
+    return Blueprint.from_cells(cells.astype(np.uint16), palette)

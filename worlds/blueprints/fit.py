@@ -1,4 +1,4 @@
-"""What a world can make of a block state. Only Malmo, which is Minecraft 1.11.2, falls short."""
+"""What a world can make of a block state. Most of this is about Malmo, which is Minecraft 1.11.2."""
 
 from functools import cache
 from typing import NamedTuple
@@ -67,7 +67,11 @@ class OldItem(NamedTuple):
 
 
 def fit(state: str, world: Capabilities) -> Fit:
-    return fit_to_malmo(state) if world.blocks == "malmo" and state != AIR else Fit(state, state)
+    if world.blocks == "malmo" and state != AIR:
+        return fit_to_malmo(state)
+    name, items = material(state), world.item_names or ()
+    is_any_planks = "planks" in items and name.endswith("_planks") and name not in items
+    return Fit("planks", "planks") if is_any_planks else Fit(state, state)
 
 
 def fit_to_malmo(state: str) -> Fit:

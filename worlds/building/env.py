@@ -10,12 +10,11 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from agentd.worlds.blueprints import Blueprint, load_blueprint
-from agentd.worlds.building.arena import Rewards, Senses, SiteBatch
 from agentd.worlds.building.generators import floor_plan
-from agentd.worlds.building.kernels.learning import FINISHED, MAP_CHANNELS, MAP_SIDE, RUNNING
+from agentd.worlds.building.kernels.batch import FINISHED, MAP_SHAPE, RUNNING, Rewards, Senses, SiteBatch
 from agentd.worlds.building.picture import draw_site
 from agentd.worlds.building.site import ObservedSite
-from agentd.worlds.building.verbs import DEFAULT_SIZE
+from agentd.worlds.building.verbs import DEFAULT_PLACE_DEPTH, DEFAULT_SIZE
 
 Observation = dict[str, Any]
 
@@ -34,7 +33,7 @@ class BuildEnv(gymnasium.Env[Observation, Any]):
         size: tuple[int, int, int] = DEFAULT_SIZE,
         layers: int = 2,
         max_steps: int = 3000,
-        place_depth: int = 4,
+        place_depth: int = DEFAULT_PLACE_DEPTH,
         senses: dict[str, Any] | None = None,
         rewards: dict[str, float] | None = None,
         render_mode: str | None = None,
@@ -44,14 +43,12 @@ class BuildEnv(gymnasium.Env[Observation, Any]):
         self._size, self._layers, self._max_steps = size, layers, max_steps
         self._senses = msgspec.convert(senses or {}, Senses)
         shape = size if self._fixed is None else self._fixed.shape
-        self._arena = SiteBatch(1, shape, self._senses, msgspec.convert(rewards or {}, Rewards), place_depth)
+        self._batch = SiteBatch(1, shape, self._senses, msgspec.convert(rewards or {}, Rewards), place_depth)
         self._steps = 0
-        self._shapes: dict[str, tuple[int, ...]] = {"window": self._senses.window_shape}
-        if self._senses.coarse_map:
-            self._shapes["map"] = MAP_SIDE, MAP_SIDE, MAP_CHANNELS
-        self.observation_space = spaces.Dict(
-            {key: spaces.Box(0, 1, box, np.uint8) for key, box in self._shapes.items()}
-        )
+        coarse = {"map": MAP_SHAPE} if self._senses.coarse_map else {}
+        self._shapes: dict[str, tuple[int, ...]] = {"window": self._senses.window_shape, **coarse}
+        boxes: dict[str, Any] = {key: spaces.Box(0, 1, box, np.uint8) for key, box in self._shapes.items()}
+        self.observation_space = spaces.Dict(boxes)
         self.action_space = spaces.Discrete(self._senses.actions)
 
     def reset(
@@ -61,7 +58,7 @@ class BuildEnv(gymnasium.Env[Observation, Any]):
         wanted = self._fixed
         if wanted is None:
             wanted = floor_plan(self.np_random, self._size, self._layers, self._senses.block_types)
-        self._arena.load(0, wanted)
+        self._batch.load(0, wanted)
         self._steps = 0
         return self._observe()
 
@@ -69,24 +66,23 @@ class BuildEnv(gymnasium.Env[Observation, Any]):
         if action not in range(self._senses.actions):
             meanings = f"0 (forward), 1 (left), 2 (right) or up to {self._senses.actions - 1} (place)"
             raise ValueError(f"an action is {meanings}, not {action!r:.40}")
-        self._arena.step(np.array([action], np.int64))
+        self._batch.step(np.array([action], np.int64))
         self._steps += 1
         observation, info = self._observe()
-        outcome = int(self._arena.outcomes[0])
+        outcome = int(self._batch.outcomes[0])
         truncated = outcome == RUNNING and self._steps >= self._max_steps
         info["is_success"] = outcome == FINISHED
-        return observation, float(self._arena.rewards[0]), outcome != RUNNING, truncated, info
+        return observation, float(self._batch.rewards[0]), outcome != RUNNING, truncated, info
 
     def render(self) -> NDArray[np.uint8]:
-        sites, site = self._arena.sites, ObservedSite()
+        sites, site = self._batch.sites, ObservedSite()
         names = ["air", *(f"type_{number}" for number in range(self._senses.block_types))]
         site.update({"grid": sites.grids[0], "palette": names, "pose": sites.poses[0]})
         return draw_site(Blueprint(sites.wanted[0], tuple(names)), site)
 
     def _observe(self) -> tuple[Observation, dict[str, Any]]:
-        self._arena.observe()
-        parts = np.split(self._arena.observations[0].copy(), [self._senses.window_size])
-        observation = {
-            key: part.reshape(shape) for (key, shape), part in zip(self._shapes.items(), parts, strict=False)
-        }
-        return observation, {"action_mask": self._arena.allowed[0].astype(np.int8)}
+        self._batch.observe()
+        parts = np.split(self._batch.observations[0].copy(), [self._senses.window_size])
+        shapes = zip(self._shapes.items(), parts, strict=False)
+        observation = {key: part.reshape(shape) for (key, shape), part in shapes}
+        return observation, {"action_mask": self._batch.allowed[0].astype(np.int8)}

@@ -22,6 +22,7 @@ LEGEND = {
 }
 _PLACED, _MISSING, _WRONG, _AGENT = range(1, 5)
 _LEGEND_HEIGHT = 20
+_GHOST_OPACITY = 100
 _SHADES = np.array([1.0, 0.8, 0.62, 0.45])  # top, left, right, outline
 
 # The first word found in a block's name gives its colour.
@@ -112,7 +113,7 @@ def _draw(
     solids = _nearest_faces(cells, (cells != 0) & (cells != ghost), unit, shape)
     ghosts = _nearest_faces(cells, cells == ghost, unit, shape)
     tints = (np.array(colours)[:, None] * _SHADES[:, None]).reshape(-1, 3).astype(np.uint8)
-    for faces, shown, opacity in ((solids, solids > 0, 255), (ghosts, ghosts > solids, 100)):
+    for faces, shown, opacity in ((solids, solids > 0, 255), (ghosts, ghosts > solids, _GHOST_OPACITY)):
         layer = Image.fromarray(tints.take(faces & 0xFFFFF, axis=0).reshape(*shape, 3))
         canvas.paste(layer, mask=Image.fromarray(shown.reshape(shape) * np.uint8(opacity)))
     margin = max(2, width // 40)

@@ -9,7 +9,7 @@ from agentd.base.errors import suggest
 from agentd.worlds.blueprints.blueprint import AIR, MAX_NAME_LENGTH, MAX_PALETTE, material
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.site import Palette
-from agentd.worlds.building.verbs import DEFAULT_BLOCK, VERBS
+from agentd.worlds.building.verbs import DEFAULT_BLOCK, DEFAULT_PLACE_DEPTH, VERBS
 from agentd.worlds.protocol import Action, Observation, WorldError
 
 BlockName = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
@@ -17,7 +17,7 @@ BlockName = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_LENGTH
 _PLACING = ("place", "use", "pillar")
 
 
-class _Order(msgspec.Struct):
+class _BuildAction(msgspec.Struct):
     build: str | None = None
     block: BlockName | None = None
     pitch: Annotated[float, msgspec.Meta(ge=-90, le=90)] | None = None
@@ -33,29 +33,29 @@ class SiteState:
         pose: rules.Pose,
         stock: MutableMapping[str, int] | None,
         verbs: tuple[str, ...] = VERBS,
-        place_depth: int = 4,
+        place_depth: int = DEFAULT_PLACE_DEPTH,
     ) -> None:
         self.grid = grid
         self.palette = palette
         self.pose = pose
         self.stock = stock
         self.changes: list[list[Any]] = []
-        self._verbs = {verb: VERBS.index(verb) for verb in verbs}
+        self._verbs = verbs
         self._place_depth = place_depth
         self._block = DEFAULT_BLOCK
         self._pitch = 0
 
     def act(self, action: Action) -> None:
-        order = self._checked(action)
-        self._block = order.block or self._block
-        self._pitch = self._pitch if order.pitch is None else round(order.pitch)
-        if order.build is None:
+        asked = self._checked(action)
+        self._block = asked.block or self._block
+        self._pitch = self._pitch if asked.pitch is None else round(asked.pitch)
+        if asked.build not in rules.VERBS:
             return
-        placing = order.build in _PLACING
+        placing = asked.build in _PLACING
         if placing and self.stock is not None and self.stock.get(material(self._block), 0) < 1:
             return
         block = self.palette.number(self._block) if placing else 0
-        verb = self._verbs[order.build]
+        verb = rules.VERBS.index(asked.build)
         self.pose, cell, before = rules.apply(
             self.grid, self.pose, verb, self._pitch, block, self._place_depth
         )
@@ -83,15 +83,15 @@ class SiteState:
         changes, self.changes = self.changes, []
         return {"pose": list(self.pose), "changes": changes}
 
-    def _checked(self, action: Action) -> _Order:
+    def _checked(self, action: Action) -> _BuildAction:
         try:
-            order = msgspec.convert(action, _Order)
+            asked = msgspec.convert(action, _BuildAction)
         except msgspec.ValidationError as error:
             raise WorldError("bad_request", f"a build action is wrong: {error}") from error
-        if order.build is not None and order.build not in self._verbs:
-            raise WorldError("unsupported", f"no verb {order.build!r}; {suggest(order.build, self._verbs)}")
-        if order.block == AIR:
+        if asked.build is not None and asked.build not in self._verbs:
+            raise WorldError("unsupported", f"no verb {asked.build!r}; {suggest(asked.build, self._verbs)}")
+        if asked.block == AIR:
             raise WorldError("bad_request", "air cannot be placed")
-        if order.block and len(self.palette.names) == MAX_PALETTE and order.block not in self.palette.names:
+        if asked.block and len(self.palette.names) == MAX_PALETTE and asked.block not in self.palette.names:
             raise WorldError("bad_request", f"a site holds at most {MAX_PALETTE:,} kinds of block")
-        return order
+        return asked

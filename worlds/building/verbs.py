@@ -3,21 +3,20 @@
 BASIC_VERBS = ("forward", "left", "right", "place")
 """Every building world has these."""
 STEP_VERBS = ("step", "step_right", "step_back", "step_left")
-"""In the order of the quarter turns between the agent's facing and the way that it goes."""
 SCAFFOLDING_VERBS = (*STEP_VERBS, "use", "break", "pillar")
 """What the planner needs for overhangs and for clearing blocks."""
 FURTHER_VERBS = (*SCAFFOLDING_VERBS, "look", "select")
 VERBS = (*BASIC_VERBS, *FURTHER_VERBS)
-"""Kernels know a verb by its position here."""
 
 OBSERVATIONS = ("grid", "palette", "pose", "changes", "inventory")
 ACTIONS = ("build", "block", "pitch")
 CLAIM_ACTIONS = ("corner", "size", "name")
 """The arguments of `scout` and `claim`, by which a site is found in terrain."""
 
-AHEAD = ((0, 1), (-1, 0), (0, -1), (1, 0))
-"""The x and z of one cell ahead, for each facing."""
 MAX_PLOT_SIDE = 24
 """Of a site claimed in the survival world."""
 DEFAULT_BLOCK = "stone"
 DEFAULT_SIZE = (16, 8, 16)
+DEFAULT_PLACE_DEPTH = 4
+REVISION = 2
+"""Of the simulator's rules, which these are part of."""

@@ -12,7 +12,7 @@ from agentd.worlds.building.generators import floor_plan
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.plot import BlockName, SiteState
 from agentd.worlds.building.site import Palette
-from agentd.worlds.protocol import VERSION, Action, Capabilities, Positive, State, Task, WorldError
+from agentd.worlds.protocol import BUILD, VERSION, Action, Capabilities, Positive, State, Task, WorldError
 
 _MATERIALS = ("stone", "oak_planks", "bricks", "sandstone", "cobblestone", "glass")
 
@@ -31,12 +31,16 @@ class _Options(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class BuildingWorld:
-    def __init__(self, place_depth: int = 4, further_verbs: tuple[str, ...] = verbs.FURTHER_VERBS) -> None:
+    def __init__(
+        self,
+        place_depth: int = verbs.DEFAULT_PLACE_DEPTH,
+        further_verbs: tuple[str, ...] = verbs.FURTHER_VERBS,
+    ) -> None:
         self._place_depth = place_depth
         self._further_verbs = further_verbs
-        self._plot: SiteState | None = None
+        self._site: SiteState | None = None
         self._seed = 0
-        self._task = Task("build")
+        self._task = Task(BUILD)
         self._tick = 0
         self._reason: str | None = None
 
@@ -44,16 +48,17 @@ class BuildingWorld:
         return Capabilities(
             version=VERSION,
             name="agentd-building",
-            tasks=["build"],
+            tasks=[BUILD],
             observations=list(verbs.OBSERVATIONS),
             actions=list(verbs.ACTIONS),
             build_verbs=list(self._further_verbs),
             place_depth=self._place_depth,
+            revision=verbs.REVISION,
         )
 
     def reset(self, seed: int, task: Task) -> State:
-        if task.name != "build":
-            raise WorldError("unsupported", f"this world has the task 'build', not {task.name!r}")
+        if task.name != BUILD:
+            raise WorldError("unsupported", f"this world has the task {BUILD!r}, not {task.name!r}")
         try:
             size = checked_size(task.size or verbs.DEFAULT_SIZE)
             options = msgspec.convert(task.options, _Options)
@@ -62,41 +67,37 @@ class BuildingWorld:
             raise WorldError("bad_request", f"the build task is wrong: {error}") from error
         stock = None if task.inventory is None else dict(task.inventory)
         known = (*verbs.BASIC_VERBS, *self._further_verbs)
-        plot = SiteState(np.zeros(size, np.uint16), Palette(), (0, 0, 0, 0), stock, known, self._place_depth)
+        site = SiteState(np.zeros(size, np.uint16), Palette(), (0, 0, 0, 0), stock, known, self._place_depth)
         for block in options.blocks:
-            plot.set_block(*block)
-        plot.changes.clear()
-        self._plot, self._seed, self._task = (
-            plot,
-            seed,
-            msgspec.structs.replace(task, size=size, options=task.options | offer),
-        )
-        self._tick, self._reason = 0, None
+            site.set_block(*block)
+        site.changes.clear()
+        self._task = msgspec.structs.replace(task, size=size, options=task.options | offer)
+        self._site, self._seed, self._tick, self._reason = site, seed, 0, None
         return self.observe()
 
     def observe(self) -> State:
         return self._state(self.plot.view(whole=True))
 
     def step(self, action: Action) -> State:
-        plot = self.plot
+        site = self.plot
         if self._reason:
             raise WorldError("stale", "the episode is over")
-        plot.act(action)
+        site.act(action)
         self._tick += 1
-        if not rules.on_site(plot.grid, plot.pose[0], plot.pose[2]):
+        if not rules.on_site(site.grid, site.pose[0], site.pose[2]):
             self._reason = "left the site"
         elif self._tick == self._task.max_ticks:
             self._reason = "time limit"
-        return self._state(plot.view(whole=False))
+        return self._state(site.view(whole=False))
 
     def close(self) -> None:
-        self._plot = None
+        self._site = None
 
     @property
     def plot(self) -> SiteState:
-        if self._plot is None:
+        if self._site is None:
             raise WorldError("lost", "there is no episode yet")
-        return self._plot
+        return self._site
 
     def _state(self, obs: dict[str, Any]) -> State:
         if self.plot.stock is not None:

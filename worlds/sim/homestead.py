@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from agentd.worlds.building import verbs
-from agentd.worlds.building.claims import Claim
+from agentd.worlds.building.claims import Plot
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.plot import SiteState
 from agentd.worlds.building.site import Palette
@@ -25,7 +25,7 @@ from agentd.worlds.sim.survival_world import SurvivalWorld
 from agentd.worlds.sim.tasks import HELLO, HOMESTEAD
 
 MAX_TICKS = 18_000
-MAX_CLAIMS = 64
+MAX_PLOTS = 64
 
 _NAMES = [
     block.name if block.solid or number in (WATER, LAVA, TORCH) else "air"
@@ -43,7 +43,7 @@ class _Box(msgspec.Struct):
 
 
 @dataclass
-class _Land:
+class _PlotState:
     corner: Cell
     size: Cell
     placed: dict[Cell, str] = field(default_factory=dict)
@@ -54,10 +54,10 @@ class HomesteadWorld:
     def __init__(self, survival: SurvivalWorld) -> None:
         self._survival = survival
         self._task = Task(HOMESTEAD)
-        self._plot: SiteState | None = None
-        self._land = _Land((0, 0, 0), (0, 0, 0))
-        """Where `_plot` is."""
-        self._claims: dict[str, _Land] = {}
+        self._site: SiteState | None = None
+        self._plot = _PlotState((0, 0, 0), (0, 0, 0))
+        """Where `_site` is."""
+        self._plots: dict[str, _PlotState] = {}
         self._scouted: Observation = {}
 
     def hello(self) -> Capabilities:
@@ -66,7 +66,7 @@ class HomesteadWorld:
     def reset(self, seed: int, task: Task) -> State:
         survival = msgspec.structs.replace(task, name="survival", max_ticks=task.max_ticks or MAX_TICKS)
         self._task = msgspec.structs.replace(self._survival.reset(seed, survival).task, name=HOMESTEAD)
-        self._plot, self._claims, self._scouted = None, {}, {}
+        self._site, self._plots, self._scouted = None, {}, {}
         return self.observe()
 
     def observe(self) -> State:
@@ -76,17 +76,17 @@ class HomesteadWorld:
         verb, scouted = action.get("build"), {}
         if verb is None or self._survival.observe().done:
             state = self._survival.step(action)
-            self._plot = None if action else self._plot
+            self._site = None if action else self._site
         else:
             if verb == "scout":
-                self._plot, scouted = None, self._cut_out(_box(action))[0].view(whole=True)
+                self._site, scouted = None, self._cut_out(_box(action))[0].view(whole=True)
             elif verb == "claim":
                 self._claim(_box(action))
-            elif self._plot:
-                self._build(self._plot, action)
+            elif self._site:
+                self._build(self._site, action)
             state = self._survival.step({})
         self._scouted = scouted
-        self._claims = {name: land for name, land in self._claims.items() if land.placed or self._holds(land)}
+        self._plots = {name: plot for name, plot in self._plots.items() if plot.placed or self._holds(plot)}
         return self._with_site(state, whole=verb == "claim")
 
     def close(self) -> None:
@@ -94,29 +94,30 @@ class HomesteadWorld:
 
     def _with_site(self, state: State, whole: bool) -> State:
         obs = state.obs | self._scouted
-        if self._plot:
+        if self._site:
             # As on any building site, the inventory is not late.
-            obs |= self._plot.view(whole) | {"inventory": self._survival.game.inventory.report()[0]}
-        if self._claims:
-            obs["claims"] = {name: self._shown(land) for name, land in self._claims.items()}
+            obs |= self._site.view(whole) | {"inventory": self._survival.game.inventory.report()[0]}
+        if self._plots:
+            obs["claims"] = {name: self._shown(plot) for name, plot in self._plots.items()}
             obs["yaw"] = float(self._survival.game.body["yaw"])
         return msgspec.structs.replace(state, task=self._task, obs=obs)
 
-    def _holds(self, land: _Land) -> bool:
-        return self._plot is not None and land is self._land
+    def _holds(self, plot: _PlotState) -> bool:
+        return self._site is not None and plot is self._plot
 
-    def _shown(self, land: _Land) -> Claim:
-        body = self._survival.game.body
-        corner = [at - math.floor(body[axis]) for axis, at in zip("xyz", land.corner, strict=True)]
-        placed = dict(Counter(land.placed.values()))
-        return Claim(corner=corner, size=list(land.size), held=self._holds(land), placed=placed)
+    def _feet(self) -> list[int]:
+        return [math.floor(self._survival.game.body[axis]) for axis in "xyz"]
+
+    def _shown(self, plot: _PlotState) -> Plot:
+        corner = np.subtract(plot.corner, self._feet()).tolist()
+        placed = dict(Counter(plot.placed.values()))
+        return Plot(corner=corner, size=list(plot.size), held=self._holds(plot), placed=placed)
 
     def _cut_out(self, box: _Box) -> tuple[SiteState, Cell]:
-        body = self._survival.game.body
-        x, y, z = (math.floor(body[axis]) + offset for axis, offset in zip("xyz", box.corner, strict=True))
+        x, y, z = np.add(self._feet(), box.corner).tolist()
         palette = Palette()
         grid = palette.renumber(self._blocks((x, y, z), box.size), _NAMES)
-        pose = -box.corner[0], -box.corner[1], -box.corner[2], round(body["yaw"] / 90) % 4
+        pose = -box.corner[0], -box.corner[1], -box.corner[2], round(self._survival.game.body["yaw"] / 90) % 4
         return SiteState(grid, palette, pose, None), (x, y, z)
 
     def _blocks(self, corner: Cell, size: Cell) -> rules.Grid:
@@ -126,52 +127,52 @@ class HomesteadWorld:
 
     def _claim(self, box: _Box) -> None:
         """Only a box in which the building rules hold: dry, on solid ground, with headroom above it."""
-        if box.name and box.name not in self._claims and len(self._claims) >= MAX_CLAIMS:
-            raise WorldError("bad_request", f"an episode keeps at most {MAX_CLAIMS} named claims")
-        plot, (x, y, z) = self._cut_out(box)
+        if box.name and box.name not in self._plots and len(self._plots) >= MAX_PLOTS:
+            raise WorldError("bad_request", f"an episode keeps at most {MAX_PLOTS} named claims")
+        site, (x, y, z) = self._cut_out(box)
         size_x, size_y, size_z = box.size
         around = self._blocks((x, y - 1, z), (size_x, size_y + 3, size_z))
         fits = SOLID[around[:, 0]].all() and not SOLID[around[:, -2:]].any() and y + size_y < HEIGHT
         clear = not np.isin(around[:, 1:], (WATER, LAVA, BEDROCK)).any()
-        feet = plot.pose[:3]
-        on_site = rules.on_site(plot.grid, feet[0], feet[2]) and not rules.solid(plot.grid, *feet)
-        standing = on_site and rules.floor_under(plot.grid, *feet) == feet[1]
-        self._plot = plot if fits and clear and standing else None
-        if not self._plot:
+        feet = site.pose[:3]
+        on_site = rules.on_site(site.grid, feet[0], feet[2]) and not rules.solid(site.grid, *feet)
+        standing = on_site and rules.floor_under(site.grid, *feet) == feet[1]
+        self._site = site if fits and clear and standing else None
+        if not self._site:
             return
-        self._land = _Land((x, y, z), box.size)
+        self._plot = _PlotState((x, y, z), box.size)
         if box.name:
-            earlier, terrain = self._claims.get(box.name, self._land), self._survival.game.terrain
+            earlier, terrain = self._plots.get(box.name, self._plot), self._survival.game.terrain
             if earlier.corner == (x, y, z):
-                self._land.placed = {
+                self._plot.placed = {
                     cell: item for cell, item in earlier.placed.items() if terrain[cell] == _block_of(item)
                 }
-            self._claims[box.name] = self._land
-        self._stand_at(plot.pose)
+            self._plots[box.name] = self._plot
+        self._stand_at(site.pose)
 
-    def _build(self, plot: SiteState, action: Action) -> None:
+    def _build(self, site: SiteState, action: Action) -> None:
         game = self._survival.game
-        plot.stock = {item: count for item, count in game.inventory.counts.items() if item in ID}
-        plot.act(action)
-        for *cell, name in plot.changes:
-            x, y, z = np.add(self._land.corner, cell).tolist()
+        site.stock = {item: count for item, count in game.inventory.counts.items() if item in ID}
+        site.act(action)
+        for *cell, name in site.changes:
+            x, y, z = np.add(self._plot.corner, cell).tolist()
             broken = BLOCKS[game.terrain[x, y, z]]
             game.terrain[x, y, z] = _block_of(name)
-            self._land.placed.pop((x, y, z), None)
+            self._plot.placed.pop((x, y, z), None)
             game.stations.pop((x, y, z), None)
             if ID[name] != AIR:
                 game.inventory.take({name: 1})
-                self._land.placed[x, y, z] = name
+                self._plot.placed[x, y, z] = name
             elif broken.drop and broken.chance == 1 and harvests(broken, game.inventory.held):
                 game.inventory.add(broken.drop)
-        if rules.on_site(plot.grid, plot.pose[0], plot.pose[2]):
-            self._stand_at(plot.pose)
+        if rules.on_site(site.grid, site.pose[0], site.pose[2]):
+            self._stand_at(site.pose)
         else:
-            self._plot = None  # The terrain beyond the plot is not its flat ground, so the agent stays put.
+            self._site = None  # The terrain beyond the site is not its flat ground, so the agent stays put.
 
     def _stand_at(self, pose: rules.Pose) -> None:
         body = self._survival.game.body
-        body["x"], body["y"], body["z"] = np.add(self._land.corner, pose[:3]) + (0.5, 0, 0.5)  # noqa: RUF005
+        body["x"], body["y"], body["z"] = np.add(self._plot.corner, pose[:3]) + (0.5, 0, 0.5)  # noqa: RUF005
         body["yaw"] = (90 * pose[3] + 180) % 360 - 180
         body["vx"] = body["vz"] = body["fallen"] = 0
         body["vy"] = min(body["vy"], 0)

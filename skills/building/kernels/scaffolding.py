@@ -14,19 +14,11 @@ from numpy.typing import NDArray
 from agentd.base.jit import inline, kernel
 from agentd.skills.building.kernels.stacking import SAFE_DROP, Numbers
 from agentd.worlds.building.kernels import rules
-from agentd.worlds.building.kernels.rules import DX, DZ, NOWHERE, Cell, Grid, Pose
+from agentd.worlds.building.kernels.rules import DX, DZ, NOWHERE, Cell, Cells, Grid, Pose, aimed
 
 TUNNEL, DESCEND = -1, -2
 """Moves that are not single verbs: clear the way ahead and step into it, or break the block underfoot."""
-_MOVES = (
-    rules.LEFT,
-    rules.RIGHT,
-    *range(rules.STEP, rules.STEP + 4),
-    rules.FORWARD,
-    rules.PILLAR,
-    TUNNEL,
-    DESCEND,
-)
+_MOVES = (rules.LEFT, rules.RIGHT, *rules.STEPS, rules.FORWARD, rules.PILLAR, TUNNEL, DESCEND)
 
 STRICT, BREAK_FROM_ANYWHERE, REDO = range(3)
 """What a search may do. Only the last breaks blocks that are in their right places, to be laid again."""
@@ -61,10 +53,12 @@ def _steady_pitches() -> NDArray[np.int64]:
 _PITCHES = _steady_pitches()
 
 
-class Yard(NamedTuple):
+class SearchGrid(NamedTuple):
+    """A site, and what a search may do to it."""
+
     grid: Grid
     goal: Grid
-    theirs: NDArray[np.bool_]
+    theirs: Cells
     """Blocks that are never broken."""
     licence: int
     ranks: Numbers
@@ -80,45 +74,45 @@ def lanes_of(size_x: int, size_z: int) -> NDArray[np.intp]:
 
 
 @kernel
-def first_unfinished(yard: Yard, columns: Numbers, rank: int) -> int:
+def first_unfinished(area: SearchGrid, columns: Numbers, rank: int) -> int:
     for x, z in columns[rank:]:
-        for y in range(yard.grid.shape[1]):
-            if yard.grid[x, y, z] != yard.goal[x, y, z]:
+        for y in range(area.grid.shape[1]):
+            if area.grid[x, y, z] != area.goal[x, y, z]:
                 return rank
         rank += 1
     return rank
 
 
 @kernel
-def next_job(yard: Yard, columns: Numbers, free: int) -> tuple[Cell, int, bool]:
+def next_job(area: SearchGrid, columns: Numbers, free: int) -> tuple[Cell, int, bool]:
     """The cell to work on in these columns, the verb, and whether any pose has it in sight.
 
     Blocks go in from the bottom up, on scaffolding if there is no face to place them against. What does
     not belong then comes out from the top down.
     """
-    grid, goal = yard.grid, yard.goal
+    grid, goal = area.grid, area.goal
     for y in range(grid.shape[1]):
         for x, z in columns:
             cell = int(x), y, int(z)
             if goal[cell] and grid[cell] != goal[cell]:
                 if grid[cell]:
-                    return cell, rules.BREAK, len(_stands(yard, cell, rules.BREAK, free)) > 0
+                    return cell, rules.BREAK, len(_stands(area, cell, rules.BREAK, free)) > 0
                 for level in range(y, rules.floor_under(grid, cell[0], y, cell[2]) - 1, -1):
-                    if len(_stands(yard, (cell[0], level, cell[2]), rules.USE, free)):
+                    if len(_stands(area, (cell[0], level, cell[2]), rules.USE, free)):
                         return (cell[0], level, cell[2]), rules.USE, True
                 return cell, rules.USE, False
     for y in range(grid.shape[1] - 1, -1, -1):
         for x, z in columns:
             cell = int(x), y, int(z)
             if grid[cell] != goal[cell]:
-                return cell, rules.BREAK, len(_stands(yard, cell, rules.BREAK, free)) > 0
+                return cell, rules.BREAK, len(_stands(area, cell, rules.BREAK, free)) > 0
     return NOWHERE, rules.BREAK, False
 
 
 @kernel
-def soon_hidden(yard: Yard, columns: Numbers, free: int) -> Cell:
+def soon_hidden(area: SearchGrid, columns: Numbers, free: int) -> Cell:
     """The highest block in these columns that must go, and would be out of sight once they are built."""
-    grid, goal = yard.grid, yard.goal
+    grid, goal = area.grid, area.goal
     before = [grid[x, :, z].copy() for x, z in columns]
     for x, z in columns:
         grid[x, :, z] = goal[x, :, z]
@@ -127,7 +121,7 @@ def soon_hidden(yard: Yard, columns: Numbers, free: int) -> Cell:
         for y in range(hidden[1] + 1, grid.shape[1]):
             if before[index][y] and not goal[x, y, z]:
                 grid[x, y, z] = before[index][y]
-                if not len(_stands(yard, (int(x), y, int(z)), rules.BREAK, free)):
+                if not len(_stands(area, (int(x), y, int(z)), rules.BREAK, free)):
                     hidden = int(x), y, int(z)
                 grid[x, y, z] = 0
     for index, (x, z) in enumerate(columns):
@@ -143,26 +137,26 @@ def pitch_for(grid: Grid, pose: Pose, cell: Cell, verb: int) -> int:
     ahead = east * DX[facing] + south * DZ[facing]
     if ahead == abs(east) + abs(south) and max(ahead, abs(up)) <= _SPAN:
         for pitch in _PITCHES[ahead, up + _SPAN]:
-            if pitch != NO_PITCH and rules.aimed(grid, pose, pitch, verb) == cell:
+            if pitch != NO_PITCH and aimed(grid, pose, pitch, verb) == cell:
                 return int(pitch)
     return NO_PITCH
 
 
 @inline
-def _may_stand(yard: Yard, x: int, z: int, verb: int, free: int) -> bool:
-    return bool(yard.ranks[x, z] >= free or (verb == rules.BREAK and yard.licence == BREAK_FROM_ANYWHERE))
+def _may_stand(area: SearchGrid, x: int, z: int, verb: int, free: int) -> bool:
+    return bool(area.ranks[x, z] >= free or (verb == rules.BREAK and area.licence == BREAK_FROM_ANYWHERE))
 
 
 @kernel
-def _stands(yard: Yard, cell: Cell, verb: int, free: int) -> list[Pose]:
-    grid = yard.grid
+def _stands(area: SearchGrid, cell: Cell, verb: int, free: int) -> list[Pose]:
+    grid = area.grid
     stands = []
     for facing in range(4):
         for away in range(_SPAN + 1):
             x, z = cell[0] - away * DX[facing], cell[2] - away * DZ[facing]
-            if rules.on_site(grid, x, z) and _may_stand(yard, x, z, verb, free):
+            if rules.on_site(grid, x, z) and _may_stand(area, x, z, verb, free):
                 for y in range(max(cell[1] - _SPAN, 0), min(cell[1] + _SPAN, grid.shape[1]) + 1):
-                    digging = _clearing(yard, (x, y, z))[0] + _clearing(yard, (x, y + 1, z))[0]
+                    digging = _clearing(area, (x, y, z))[0] + _clearing(area, (x, y + 1, z))[0]
                     if digging < _BARRED and pitch_for(grid, (x, y, z, facing), cell, verb) != NO_PITCH:
                         stands.append((x, y, z, facing))
     return stands
@@ -170,15 +164,15 @@ def _stands(yard: Yard, cell: Cell, verb: int, free: int) -> list[Pose]:
 
 @kernel
 def route(
-    yard: Yard, start: Pose, cell: Cell, verb: int, free: int, spare: int, trespass: bool
+    area: SearchGrid, start: Pose, cell: Cell, verb: int, free: int, spare: int, trespass: bool
 ) -> tuple[bool, list[tuple[int, Pose]]]:
     """Whether there is a way, and its moves, each with the pose that it should lead to.
 
     It pillars with at most `spare` blocks, and changes a column ranked below `free` only to `trespass`.
     The grid is taken not to change on the way, so the caller checks each move and searches again if need be.
     """
-    grid, seen = yard.grid, yard.seen
-    stands = _stands(yard, cell, verb, free)
+    grid, seen = area.grid, area.seen
+    stands = _stands(area, cell, verb, free)
     nodes = [(start, -1, 0, 0, spare)]  # pose, parent, move, cost, spare blocks
     frontier = [(0, 0)]
     found = -1
@@ -188,10 +182,10 @@ def route(
         if seen[pose]:
             continue
         seen[pose] = True
-        if _may_stand(yard, pose[0], pose[2], verb, free) and pitch_for(grid, pose, cell, verb) != NO_PITCH:
+        if _may_stand(area, pose[0], pose[2], verb, free) and pitch_for(grid, pose, cell, verb) != NO_PITCH:
             found = at
         for move in _MOVES:
-            after, price, gain = _try(yard, pose, move, free, _TRESPASS if trespass else _BARRED)
+            after, price, gain = _try(area, pose, move, free, _TRESPASS if trespass else _BARRED)
             if price < _BARRED and left + gain >= 0 and not seen[after]:
                 heapq.heappush(frontier, (cost + price + _estimate(after, stands), -len(nodes)))
                 nodes.append((after, at, move, cost + price, left + gain))
@@ -216,39 +210,39 @@ def _estimate(pose: Pose, stands: list[Pose]) -> int:
 
 
 @inline
-def _try(yard: Yard, pose: Pose, move: int, free: int, trespass: int) -> tuple[Pose, int, int]:
+def _try(area: SearchGrid, pose: Pose, move: int, free: int, trespass: int) -> tuple[Pose, int, int]:
     """Where a move leads, its cost, and the spare blocks that it gains."""
-    grid = yard.grid
+    grid = area.grid
     x, y, z, facing = pose
     if move == rules.PILLAR:
-        price, gain = _clearing(yard, (x, y + 2, z))
-        price += _PILLAR + trespass * (yard.ranks[x, z] < free) + _BARRED * (y == grid.shape[1])
+        price, gain = _clearing(area, (x, y + 2, z))
+        price += _PILLAR + trespass * (area.ranks[x, z] < free) + _BARRED * (y == grid.shape[1])
         return (x, y + 1, z, facing), price, gain - 1
     if move == DESCEND:
-        price, gain = _clearing(yard, (x, y - 1, z))
-        price += trespass * (yard.ranks[x, z] < free) if price else _BARRED
+        price, gain = _clearing(area, (x, y - 1, z))
+        price += trespass * (area.ranks[x, z] < free) if price else _BARRED
         after = x, rules.floor_under(grid, x, max(y - 1, 0), z), z, facing
     elif move == TUNNEL:
         ahead_x, ahead_z = x + DX[facing], z + DZ[facing]
-        low, high = _clearing(yard, (ahead_x, y, ahead_z)), _clearing(yard, (ahead_x, y + 1, ahead_z))
+        low, high = _clearing(area, (ahead_x, y, ahead_z)), _clearing(area, (ahead_x, y + 1, ahead_z))
         price, gain = low[0] + high[0], low[1] + high[1]
-        price += 1 + trespass * (yard.ranks[ahead_x, ahead_z] < free) if price else _BARRED
+        price += 1 + trespass * (area.ranks[ahead_x, ahead_z] < free) if price else _BARRED
         after = ahead_x, rules.floor_under(grid, ahead_x, y, ahead_z), ahead_z, facing
     else:
         after, price, gain = rules.moved(grid, pose, move), 1, 0
         no_climb = move == rules.FORWARD and (after[1] <= y or rules.solid(grid, x, y + 2, z))
         if no_climb or not rules.on_site(grid, after[0], after[2]):
             price = _BARRED
-    if (after[0], after[2]) != (x, z) and y and yard.grid[x, y - 1, z] != yard.goal[x, y - 1, z]:
+    if (after[0], after[2]) != (x, z) and y and area.grid[x, y - 1, z] != area.goal[x, y - 1, z]:
         price += _LEAVING_A_PILLAR
     return after, price + _HARD_FALL * (y - after[1] > SAFE_DROP), gain
 
 
 @inline
-def _clearing(yard: Yard, cell: Cell) -> tuple[int, int]:
+def _clearing(area: SearchGrid, cell: Cell) -> tuple[int, int]:
     """The cost of having `cell` empty, and the spare blocks gained."""
-    if not rules.inside(yard.grid, cell) or not yard.grid[cell]:
+    if not rules.inside(area.grid, cell) or not area.grid[cell]:
         return 0, 0
-    if yard.grid[cell] != yard.goal[cell] and not yard.theirs[cell]:
+    if area.grid[cell] != area.goal[cell] and not area.theirs[cell]:
         return 1, 1
-    return _BREAKING_GOOD_WORK if yard.licence == REDO and not yard.theirs[cell] else _BARRED, 0
+    return _BREAKING_GOOD_WORK if area.licence == REDO and not area.theirs[cell] else _BARRED, 0

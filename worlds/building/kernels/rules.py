@@ -11,17 +11,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentd.base.jit import inline, kernel
-from agentd.worlds.building.verbs import AHEAD, VERBS
 from agentd.worlds.survival import EYE_HEIGHT, REACH
 
 Grid: TypeAlias = NDArray[np.uint16]
+Cells: TypeAlias = NDArray[np.bool_]
+"""A flag for each cell of a grid."""
 Cell: TypeAlias = tuple[int, int, int]
 Pose: TypeAlias = tuple[int, int, int, int]
 
-FORWARD, LEFT, RIGHT, PLACE, STEP, STEP_LEFT, USE, BREAK, PILLAR = map(
-    VERBS.index, ("forward", "left", "right", "place", "step", "step_left", "use", "break", "pillar")
+VERBS = (
+    *("forward", "left", "right", "place"),
+    *("step", "step_right", "step_back", "step_left", "use", "break", "pillar"),
 )
+"""Kernels know a verb by its number here. `look` and `select` move nothing, and so have none."""
+FORWARD, LEFT, RIGHT, PLACE, STEP, STEP_RIGHT, STEP_BACK, STEP_LEFT, USE, BREAK, PILLAR = range(len(VERBS))
+STEPS = (STEP, STEP_RIGHT, STEP_BACK, STEP_LEFT)
+"""By the quarter turns between the agent's facing and the way that it goes."""
+_QUARTER_TURNS = np.array([STEPS.index(verb) if verb in STEPS else 0 for verb in range(len(VERBS))])
+_IS_MOVE = np.isin(range(len(VERBS)), (FORWARD, LEFT, RIGHT, *STEPS))
 NOWHERE = (-1, -1, -1)
+AHEAD = ((0, 1), (-1, 0), (0, -1), (1, 0))
+"""The x and z of one cell ahead, for each facing."""
 DX, DZ = np.array(AHEAD).T.copy()
 
 
@@ -78,7 +88,7 @@ def moved(grid: Grid, pose: Pose, verb: int) -> Pose:
     x, y, z, facing = pose
     if verb == LEFT or verb == RIGHT:  # noqa: SIM109
         return x, y, z, (facing + (1 if verb == RIGHT else 3)) % 4
-    way, feet = (facing, y + 1) if verb == FORWARD else ((facing + verb - STEP) % 4, y)
+    way, feet = (facing + _QUARTER_TURNS[verb]) % 4, y + 1 if verb == FORWARD else y
     x, z = x + DX[way], z + DZ[way]
     if solid(grid, x, feet, z) or solid(grid, x, feet + 1, z):
         return pose
@@ -126,7 +136,7 @@ def aimed(grid: Grid, pose: Pose, pitch: int, verb: int) -> Cell:
 def apply(grid: Grid, pose: Pose, verb: int, pitch: int, block: int, depth: int) -> tuple[Pose, Cell, int]:
     """Carry out a verb. Gives the new pose, the cell that changed or `NOWHERE`, and what that cell held."""
     x, y, z, facing = pose
-    if verb <= STEP_LEFT and verb != PLACE:
+    if _IS_MOVE[verb]:
         return moved(grid, pose, verb), NOWHERE, 0
     cell = NOWHERE
     if verb == PLACE:

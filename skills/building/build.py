@@ -3,37 +3,56 @@
 import zlib
 from collections import Counter
 from collections.abc import Generator, Mapping
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agentd.skills.agent import Agent
+from agentd.skills.building.kernels.stacking import StackPlanner, first_overhang, grounded, lowest_first
 from agentd.skills.building.ownership import Ownership
 from agentd.skills.building.placement import Placement
 from agentd.skills.registry import Failed
 from agentd.worlds.blueprints.blueprint import Blueprint, material
 from agentd.worlds.blueprints.fit import fit
-from agentd.worlds.building.claims import FINISHED_PLOTS, held_claim
+from agentd.worlds.building.claims import FINISHED_PLOTS, held_plot
 from agentd.worlds.building.kernels import rules
-from agentd.worlds.building.kernels.rules import NOWHERE, Cell, Grid
-from agentd.worlds.building.verbs import VERBS
+from agentd.worlds.building.kernels.rules import NOWHERE, VERBS, Cell, Grid
 from agentd.worlds.protocol import Action
 
 Attempt: TypeAlias = Generator[Action, None, bool]
-"""Actions that end in whether the site is then just as the rules foretold."""
+"""Steps that end by saying whether they worked."""
 
 _REMOVED, _CLEARING = "blocks_removed", "clearing"
-_MAX_FLOPS = 25
+_MAX_MISPREDICTIONS = 25
 """Actions that fail to do as foretold, with no new best in between, before the build is given up."""
 
 
-def lowest_first(cells: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """A row of x, y and z for each cell that is set."""
-    return np.argwhere(cells.transpose(1, 0, 2))[:, [1, 0, 2]]
+class StackablePart:
+    """What the four basic verbs can do of a build, until its next surprise. The DQN and planner share it."""
+
+    def __init__(self, build: "Build") -> None:
+        self._site, self._world = build.site, build.agent.world
+        self.surprises = build.surprises
+        grid, goal = build.site.grid, build.affordable(reclaim=False)
+        self.cells = grounded((goal != 0) & ((grid == 0) | (grid == goal)))
+        top = first_overhang((goal != 0) & ~self.cells & (build.wanted != 0))
+        if top is not None and self._world.can_scaffold:
+            laid = (grid != 0) & (build.wanted == grid)
+            # Levelling may have left a block aloft before any wall was begun.
+            scaffolding_began = laid[:, top:].any() and grid[:, 0][self.cells[:, 0]].all()
+            self.cells[:, 0 if scaffolding_began else top :] = False
+        self.goal: Grid = goal * self.cells
+
+    @cached_property
+    def planner(self) -> StackPlanner:
+        return StackPlanner(self.cells, self._site.grid, self._site.pose, self._world.place_depth)
 
 
-class Project:
+class Build:
+    """Builders act only through `perform`, and `follow` must be called after every observation."""
+
     def __init__(
         self, agent: Agent, placement: Placement, scaffold: str, clear: bool, own_plot: bool
     ) -> None:
@@ -42,31 +61,30 @@ class Project:
         """Who gets the credit for blocks placed now."""
         self.scaffold = fit(scaffold, agent.world).place or scaffold
         self._fits = placement.fits
-        self._items = {material(each.place or self.scaffold) for each in self._fits} | {
-            material(self.scaffold)
-        }
-        self._entries = np.zeros_like(self.site.grid)
-        self._entries[placement.box] = placement.cells * placement.placeable
-        self.wanted = self.site.palette.renumber(self._entries, [each.seen for each in self._fits])
+        self._items = {material(self.scaffold), *(material(each.place) for each in self._fits if each.place)}
+        self._fit_numbers = np.zeros_like(self.site.grid)
+        self._fit_numbers[placement.box] = placement.cells * placement.placeable
+        self.wanted = self.site.palette.renumber(self._fit_numbers, [each.seen for each in self._fits])
         self.theirs = np.zeros(self.wanted.shape, np.bool_)
         """The blocks that the builder must leave where they are. It is replaced whenever they change."""
         self.target = self.wanted
         """The blueprint, with those blocks."""
         self._blocks = int(np.count_nonzero(self.wanted))
-        self._results, self._plot = agent.results, held_claim(agent.obs) if own_plot else None
+        self._results, self._plot = agent.results, held_plot(agent.obs) if own_plot else None
         loans = {material(self.scaffold)} if agent.task.inventory is None else self._items
         self._ownership = Ownership(agent, placement, self.wanted, loans, own_plot)
-        self._ledger, self._name = self._ownership.ledger, zlib.crc32((self.wanted != 0).tobytes())
+        self._ledger, self._digest = self._ownership.ledger, zlib.crc32((self.wanted != 0).tobytes())
         # What a reset put on the site is nobody's work, and clearing that was under way goes on.
-        self._ownership.may_clear = clear or not agent.tick or agent.notes.get(_CLEARING) == self._name
+        self._ownership.may_clear = clear or not agent.tick or agent.notes.get(_CLEARING) == self._digest
         self._recount()
         self._obstructed = self.obstruction()
         self._ownership.may_clear |= not (self._obstructed or own_plot)
         self._first_tick, self._first_right, self._best = agent.tick, self._right, self._right
         self.surprises = 0
         """Goes up whenever the site changes in a way that `perform` did not foretell."""
-        self._flops = 0
+        self._mispredictions = 0
         self._expected = NOWHERE
+        self._stackable: StackablePart | None = None
         caveats = placement.caveats()
         self._results.update(placed_by_dqn=0, placed_by_planner=0, redone=0, missing={}, caveats=caveats)
         self._results["left_out"] = int(np.count_nonzero(placement.cells)) - self._blocks
@@ -75,6 +93,15 @@ class Project:
     @property
     def done(self) -> bool:
         return self._right == self._blocks and not self._wrong
+
+    @property
+    def stackable(self) -> StackablePart:
+        if self._stackable is None or self._stackable.surprises != self.surprises:
+            self._stackable = StackablePart(self)
+        return self._stackable
+
+    def forget_stackable(self) -> None:
+        self._stackable = None
 
     def allow_clearing(self) -> None:
         self._ownership.may_clear, self._obstructed = True, None
@@ -108,7 +135,7 @@ class Project:
 
     def block_for(self, cell: Cell) -> str:
         """The name to send for the block that belongs in `cell`."""
-        return self._fits[self._entries[cell]].place or ""
+        return self._fits[self._fit_numbers[cell]].place or ""
 
     def stock(self) -> Mapping[str, int] | None:
         """The materials and scaffolding in hand, or None if they are unlimited."""
@@ -130,19 +157,17 @@ class Project:
         return {item: len(cells) for item, cells in self._unaffordable(reclaim=True).items() if len(cells)}
 
     def perform(self, verb: int, pitch: int | None = None, block: str | None = None) -> Attempt:
-        """`place` uses the blueprint's block unless told otherwise."""
+        """True if the site is then as foretold. `place` uses the blueprint's block unless told otherwise."""
         site = self.site
         if "pose" not in self.agent.obs:
             raise Failed("the agent has left the site")
-        pose, cell, before = rules.apply(
-            site.grid, site.pose, verb, pitch or 0, 1, self.agent.world.place_depth
-        )
+        depth = self.agent.world.place_depth
+        pose, cell, before = rules.apply(site.grid, site.pose, verb, pitch or 0, 1, depth)
         if cell != NOWHERE:
             site.grid[cell] = before
             if self.theirs[cell]:
-                raise Failed(
-                    f"it was about to break the {site.palette.names[before]} at {cell}, which must stay"
-                )
+                name = site.palette.names[before]
+                raise Failed(f"it was about to break the {name} at {cell}, which must stay")
         action: Action = {"build": VERBS[verb]}
         if verb == rules.PLACE or block:
             action["block"] = block or self.block_for(cell)
@@ -154,8 +179,8 @@ class Project:
         self._expected, surprises = cell, self.surprises
         yield action
         if site.pose != pose or (cell != NOWHERE and site.grid[cell] == before):
-            self._flops, self.surprises = self._flops + 1, self.surprises + 1
-            if self._flops > _MAX_FLOPS:
+            self._mispredictions, self.surprises = self._mispredictions + 1, self.surprises + 1
+            if self._mispredictions > _MAX_MISPREDICTIONS:
                 raise Failed(
                     f"the world does not carry out {VERBS[verb]} as the rules say, at {site.pose[:3]}"
                 )
@@ -182,7 +207,7 @@ class Project:
             self.surprises += 1
         self._expected = NOWHERE
         if self._right > self._best:
-            self._best, self._flops = self._right, 0
+            self._best, self._mispredictions = self._right, 0
         self._report()
 
     def _unaffordable(self, reclaim: bool) -> dict[str, NDArray[np.intp]]:
@@ -194,7 +219,9 @@ class Project:
         if reclaim and self.agent.world.can_scaffold:
             held += self._count(grid[grid != self.target])
         cells = lowest_first((grid != self.wanted) & (self.wanted != 0) & ~self.theirs)
-        items = np.array([material(each.place or "") for each in self._fits])[self._entries[tuple(cells.T)]]
+        items = np.array([material(each.place or "") for each in self._fits])[
+            self._fit_numbers[tuple(cells.T)]
+        ]
         return {item: cells[items == item][held[item] :] for item in np.unique(items).tolist()}
 
     def _tally(self, cell: Cell, block: int, sign: int) -> None:
@@ -203,7 +230,7 @@ class Project:
         self._standing[material(self.site.palette.names[block])] += sign
         if block == self.wanted[cell]:
             self._right += sign
-            self._approximate += sign * (self._fits[self._entries[cell]].why is not None)
+            self._approximate += sign * (self._fits[self._fit_numbers[cell]].why is not None)
         else:
             self._wrong += sign
 
@@ -217,7 +244,9 @@ class Project:
         self._right = int(np.count_nonzero(right))
         self._wrong = int(np.count_nonzero((grid != target) & (grid != 0)))
         self._wrong += int(np.count_nonzero(self._ownership.in_the_way(theirs)))
-        self._approximate = int(np.array([bool(each.why) for each in self._fits])[self._entries[right]].sum())
+        self._approximate = int(
+            np.array([bool(each.why) for each in self._fits])[self._fit_numbers[right]].sum()
+        )
         self._standing = self._count(grid[grid != 0])
         self._results["left_standing"] = int(np.count_nonzero(theirs))
 
@@ -229,7 +258,7 @@ class Project:
 
     def _report(self) -> None:
         if self._ownership.may_clear and self._wrong > len(self._ledger):
-            self.agent.notes[_CLEARING] = self._name
+            self.agent.notes[_CLEARING] = self._digest
         else:
             self.agent.notes.pop(_CLEARING, None)
         if self.done and self._plot and self._plot not in self.agent.notes.get(FINISHED_PLOTS, ()):
