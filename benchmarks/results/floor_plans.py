@@ -27,7 +27,7 @@ def main(
 ) -> None:
     """Build floor plans with the current builder model, in a world that has only the four basic verbs.
 
-    With the default arena and materials, the plans in $AGENTD_TEST_DATA/floor-plans are built too.
+    With the default side and materials, the plans in $AGENTD_TEST_DATA/floor-plans are built too.
     """
     sets = {"fresh": distinct_plans(plans, seed, (side, 8, side), materials)}
     if (side, materials, seed) == (16, 1, FIRST_SEED) and (data := os.environ.get("AGENTD_TEST_DATA")):

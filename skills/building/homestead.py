@@ -5,16 +5,10 @@ from collections import Counter
 from agentd.base.errors import InputError, suggest
 from agentd.skills.agent import Agent
 from agentd.skills.basic import has
+from agentd.skills.building import plots
 from agentd.skills.building.nodes import SITE, BlueprintFile, needs_verbs
 from agentd.skills.building.placement import place
-from agentd.skills.building.plots import (
-    best_site,
-    go_back,
-    plot_name,
-    scouting_box,
-    unfinished_rival,
-    walk_off,
-)
+from agentd.skills.building.plots import plot_name
 from agentd.skills.registry import Count, Failed, Item, Steps, condition, skill
 from agentd.skills.survival.craft import craft, crafting_skill, enough
 from agentd.skills.survival.looking import MODELS
@@ -27,6 +21,7 @@ from agentd.worlds.protocol import Capabilities, Positive, Task
 
 _WALKING = ("pov", "camera", "forward", "jump", "sprint", "sneak")
 _CLAIMING = (*_WALKING, *SITE, "claims", "yaw", "build", *CLAIM_ACTIONS)
+_TUNNELLING = ("left", "right", "attack")
 
 
 def _items(blueprint: Blueprint, world: Capabilities) -> dict[Item, Count]:
@@ -75,7 +70,7 @@ def plot_finished(agent: Agent, blueprint: BlueprintFile, plot: Positive = 1) ->
 @condition(needs=("claims",))
 def plot_free(agent: Agent, blueprint: BlueprintFile, plot: Positive = 1) -> bool:
     """No other blueprint stands unfinished under this plot's number."""
-    if unfinished_rival(blueprint, plot, claims_in(agent.obs)):
+    if plots.unfinished_rival(blueprint, plot, claims_in(agent.obs)):
         raise Failed(
             f"plot {plot} holds an unfinished build of another blueprint; "
             f"go on with that one, or build beside it with --set plot={plot + 1}"
@@ -109,15 +104,15 @@ def claim_site(
     """
     name = plot_name(blueprint, plot)
     if name in claims_in(agent.obs):
-        yield from go_back(agent, name)
+        yield from plots.go_back(agent, name)
         return
     needed = place(blueprint, agent.world).site_size(agent.world)
     if max(needed) > MAX_PLOT_SIDE:
         raise Failed(
             f"a plot is at most {MAX_PLOT_SIDE} blocks a side, and the blueprint needs {list(needed)}"
         )
-    yield {"build": "scout", **scouting_box(needed)}
-    site = best_site(agent.site, needed, most_digging, claims_in(agent.obs).values())
+    yield {"build": "scout", **plots.scouting_box(needed)}
+    site = plots.best_site(agent.site, needed, most_digging, claims_in(agent.obs).values())
     if site is None:
         raise Failed("there is no dry ground here that is level enough")
     yield {"build": "claim", "name": name, **site}
@@ -133,12 +128,10 @@ def clear_of_builds(agent: Agent) -> bool:
     return True
 
 
-@skill(
-    needs=(*_CLAIMING, "left", "right", "attack"), models=MODELS, prepare=needs_verbs("claim", *STEP_VERBS)
-)
+@skill(needs=(*_CLAIMING, *_TUNNELLING), models=MODELS, prepare=needs_verbs("claim", *STEP_VERBS))
 def leave_build(agent: Agent) -> Steps:
     """Walk out of a build and away from it, breaking nothing. It fails if the agent is clear of builds."""
     name = build_at_risk(agent.obs, bool(agent.last_action.get("attack")))
     if name is None:
         raise Failed("no build is near")
-    yield from walk_off(agent, name)
+    yield from plots.walk_off(agent, name)

@@ -227,10 +227,10 @@ def test_a_pickaxe_is_made_from_a_half_built_hut_which_is_then_finished(survival
 def test_a_skill_that_digs_from_inside_a_hut_walks_out_first(survival, tmp_path):
     shift, _ = begun(survival, 30)
     shift.play(lambda agent: agent.site.pose[1] == 0 and all(0 < at < 4 for at in agent.site.pose[::2]))
-    laid, dirt = planks_in(survival), shift.episode.agent.count("dirt")
+    laid, blocks = planks_in(survival), np.count_nonzero(survival.game.terrain.grid)
     result = run(shift, tmp_path, "{timeout: 600, dig_down: 2}")
     assert (result.status, planks_in(survival)) == ("success", laid), result.reason
-    assert result.inventory["dirt"] > dirt
+    assert np.count_nonzero(survival.game.terrain.grid) < blocks
 
 
 def test_a_finished_hut_is_not_walked_back_to(survival, tmp_path):

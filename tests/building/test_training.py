@@ -63,8 +63,8 @@ def test_the_margin_loss_ignores_masked_rivals_and_steps_without_a_demonstration
 def test_no_plan_that_results_are_measured_on_is_trained_on(shared_data):
     assert all(is_held_out(np.load(path)) for path in shared_data.glob("floor-plans/*.npy"))
     assert all(map(is_held_out, distinct_plans(200, FIRST_SEED)))
-    course = LessonInProgress(Lesson(blueprints="floor_plan"), Settings(), np.random.default_rng(0))
-    assert not any(is_held_out(plan) for arena in course.batches for plan in arena.sites.wanted)
+    lesson = LessonInProgress(Lesson(blueprints="floor_plan"), Settings(), np.random.default_rng(0))
+    assert not any(is_held_out(plan) for batch in lesson.batches for plan in batch.sites.wanted)
 
 
 def test_a_lesson_is_learned_passed_and_resumed(tmp_path):

@@ -14,7 +14,6 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from agentd.skills.building.kernels import stacking
-from agentd.skills.building.kernels.stacking import by_layer
 from agentd.training.builder.settings import Lesson, Settings
 from agentd.worlds.building.generators import floor_plan, scattered
 from agentd.worlds.building.kernels.batch import RUNNING, SiteBatch
@@ -66,7 +65,7 @@ class EpisodeScore(NamedTuple):
 
 
 class _SitesOfOneSize:
-    """The sites of one size, each in an episode of its own."""
+    """Each is in an episode of its own."""
 
     def __init__(self, count: int, size: Cell, lesson: Lesson, settings: Settings, random: Generator) -> None:
         self.batch = SiteBatch(count, size, settings.senses, settings.rewards, settings.place_depth)
@@ -109,7 +108,7 @@ class _SitesOfOneSize:
         wanted = self._blueprint()
         x, z, facing = self._random.integers((*self._size[::2], 4)) * self._lesson.random_start
         self.batch.load(index, wanted, (x, 0, z, facing))
-        self._stages[index] = by_layer(wanted != 0)
+        self._stages[index] = stacking.by_layer(wanted != 0)
         self._earned[index] = self._steps[index] = self._idle[index] = 0
 
     def _blueprint(self) -> Grid:

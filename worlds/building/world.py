@@ -12,6 +12,7 @@ from agentd.worlds.building.generators import floor_plan
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.plot import BlockName, SiteState
 from agentd.worlds.building.site import Palette
+from agentd.worlds.building.verbs import DEFAULT_PLACE_DEPTH, FURTHER_VERBS
 from agentd.worlds.protocol import BUILD, VERSION, Action, Capabilities, Positive, State, Task, WorldError
 
 _MATERIALS = ("stone", "oak_planks", "bricks", "sandstone", "cobblestone", "glass")
@@ -32,9 +33,7 @@ class _Options(msgspec.Struct, forbid_unknown_fields=True):
 
 class BuildingWorld:
     def __init__(
-        self,
-        place_depth: int = verbs.DEFAULT_PLACE_DEPTH,
-        further_verbs: tuple[str, ...] = verbs.FURTHER_VERBS,
+        self, place_depth: int = DEFAULT_PLACE_DEPTH, further_verbs: tuple[str, ...] = FURTHER_VERBS
     ) -> None:
         self._place_depth = place_depth
         self._further_verbs = further_verbs

@@ -17,6 +17,7 @@ from agentd.worlds.building.verbs import DEFAULT_PLACE_DEPTH
 
 Numbers = NDArray[np.int64]
 Heights = NDArray[np.int16]
+Floats = NDArray[np.float32]
 _Width = Annotated[int, msgspec.Meta(ge=1, le=31)]
 _Height = Annotated[int, msgspec.Meta(ge=1, le=15)]
 
@@ -50,6 +51,7 @@ NAMES = Names(
     # Where a column's next missing block is, from the feet, and whether its top is within a step of them.
     map=("missing_far_below", "missing_below", "missing_level", "missing_above", "within_a_step"),
 )
+"""As the kernels below lay them out."""
 MAP_CHANNELS = len(NAMES.map)
 MAP_SHAPE = MAP_SIDE, MAP_SIDE, MAP_CHANNELS
 
@@ -195,14 +197,7 @@ def pose_of(sites: Sites, index: int) -> Pose:
 
 
 @kernel
-def _step(
-    sites: Sites,
-    view: _View,
-    worth: Rewards,
-    actions: Numbers,
-    rewards: NDArray[np.float32],
-    outcomes: Numbers,
-) -> None:
+def _step(sites: Sites, view: _View, worth: Rewards, actions: Numbers, paid: Floats, ends: Numbers) -> None:
     for index, action in enumerate(actions):
         grid, wanted = sites.grids[index], sites.wanted[index]
         block = action - PLACE + 1
@@ -221,12 +216,12 @@ def _step(
             placing = worth.correct if (now or before) == wanted[cell] else worth.extra
             reward += placing if now else -placing
         if not rules.on_site(grid, pose[0], pose[2]):
-            rewards[index], outcomes[index] = worth.leave, LEFT_SITE
+            paid[index], ends[index] = worth.leave, LEFT_SITE
         elif sites.errors[index] == 0:
-            rewards[index], outcomes[index] = worth.complete, FINISHED
+            paid[index], ends[index] = worth.complete, FINISHED
         else:
             shaping = _shaping(grid, wanted, sites.tops[index], sites.goals[index], pose, worth)
-            rewards[index], outcomes[index] = reward + shaping, RUNNING
+            paid[index], ends[index] = reward + shaping, RUNNING
 
 
 @inline
