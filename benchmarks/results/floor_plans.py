@@ -10,7 +10,7 @@ import numpy as np
 
 from agentd.models.provider import Models
 from agentd.runtime.loop import play
-from agentd.training.builder.held_out import FIRST_SEED, distinct_plans
+from agentd.training.builder.lessons import FIRST_SEED, distinct_plans
 from agentd.trees.loader import load_tree
 from agentd.worlds.blueprints import Blueprint, save_schem
 from agentd.worlds.building.kernels.rules import Grid
@@ -27,7 +27,7 @@ def main(
 ) -> None:
     """Build floor plans with the current builder model, in a world that has only the four basic verbs.
 
-    With the default arena and materials, the plans in $AGENTD_TEST_DATA/floor-plans are built too.
+    With the default side and materials, the plans in $AGENTD_TEST_DATA/floor-plans are built too.
     """
     sets = {"fresh": distinct_plans(plans, seed, (side, 8, side), materials)}
     if (side, materials, seed) == (16, 1, FIRST_SEED) and (data := os.environ.get("AGENTD_TEST_DATA")):
