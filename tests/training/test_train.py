@@ -94,7 +94,7 @@ def test_the_command_line_wins_over_a_config_saved_by_another_editor(tmp_path):
         ("job: dial\nsettings:\n  gian: 1", {}, r"job.yaml:3:3: unknown key 'gian'; did you mean 'gain'"),
         ("job: dial\ngate:\n  margn: 1", {}, r"job.yaml:3:3: unknown key 'margn'; did you mean 'margin'"),
         ("job: dial\nminutes: -1", {}, r"job.yaml:2:10: minutes: expected a number \(above 0"),
-        ("job: dail", {}, r"job.yaml:1:6: unknown kind of job 'dail'; did you mean 'dial'"),
+        ("job: dail", {}, r"job.yaml:1:6: unknown kind of job 'dail'.*; did you mean 'dial'"),
         ("job: dial\ndemos: here", {}, "cannot learn from 'demos'"),
         ("job: dial\nversion: 2", {}, "job.yaml:2:10: version"),
         ("minutes: 1", {}, "name the kind of job"),

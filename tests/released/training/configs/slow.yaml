@@ -1,0 +1,1 @@
+{job: dial, settings: {gain: 0.2}}

@@ -1,0 +1,3 @@
+params: {sleep: 0}
+tree:
+  reach: {sleep: $sleep}
