@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --constraint constraints.txt --editable
 PACKAGES := base cli models net runtime skills training trees worlds
 
 .PHONY: run test lint bench
 
-run: .venv/installed
+run: .venv/playable
 	$(BIN)/agentd --tree craft_pickaxe.yaml
 
 test: .venv/installed
@@ -17,13 +18,20 @@ lint: .venv/installed build/view
 	PYTHONPATH=build/view $(BIN)/lint-imports --no-cache
 
 bench: .venv/installed
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(INSTALL) '.[bench]' --quiet
 	$(BIN)/python -m benchmarks
 
+# Only what playing needs.
+.venv/playable: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) .
+	touch $@
+
+# Also training, Dask and the development tools.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
-	touch $@
+	$(INSTALL) '.[dev]'
+	touch .venv/playable $@
 
 # mypy and editors find agentd.worlds and its siblings through these links.
 build/view:

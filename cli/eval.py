@@ -14,14 +14,16 @@ from agentd.base.overrides import parse_assignments
 from agentd.base.text import printable
 from agentd.cli.options import Assignments, Cluster, Force, Json, Keys, Plugins, WorkerCount
 from agentd.cli.output import print_json, print_table, print_text
-from agentd.cli.progress import Bar
+from agentd.cli.progress import progress_bars
 from agentd.models.store import Store
-from agentd.training.evaluation import evaluate as evaluation
-from agentd.training.evaluation.summary import Difference, Summary, compare, summarise
-from agentd.training.evaluation.trial import Trial, choose_teams, label, parse_seeds, versions
+from agentd.training import evaluation as evaluations
+from agentd.training.episodes import Evaluation
+from agentd.training.evaluation import EVALUATION_FOLDER, label, versions
 from agentd.training.folders import new_folder
-from agentd.training.workers import carry_plugins, cores, open_workers
+from agentd.training.summary import Difference, Summary, compare, summarise
+from agentd.training.workers import cores, load_plugin_files, open_workers
 from agentd.trees.loader import load_tree
+from agentd.trees.spec import TreeSpec
 from agentd.worlds.sim.tasks import HELLO
 from agentd.worlds.wire.messages import world_endpoint
 
@@ -67,38 +69,36 @@ def evaluate(
         raise InputError("--record writes on this machine, so it cannot be used with --cluster")
     if record and record.exists() and not record.is_dir():
         raise InputError(f"--record {record}: expected a folder, but this is a file")
-    sources = carry_plugins(plugins or [])
+    sources = load_plugin_files(plugins or [])
+    # Each worker checks the tree against its world before a reset, since only it may be able to reach it.
     spec = load_tree(tree, parse_assignments(assignments), None if world else HELLO)
-    if record and spec.task.name == "build":
-        raise InputError("--record needs a survival or forest task: a building world has no frames")
-    store, earlier = Store(), evaluation.earlier_versions(out) if out else {}
-    trial = Trial(
+    store, earlier = Store(), evaluations.earlier_versions(out) if out else {}
+    evaluation = Evaluation(
         spec=spec,
-        seeds=parse_seeds(seeds),
-        teams=choose_teams(spec, model or [], store, earlier),
+        seeds=evaluations.parse_seeds(seeds),
+        model_sets=evaluations.choose_model_sets(spec, model or [], store, earlier),
         worlds=list(dict.fromkeys(str(world_endpoint(endpoint)) for endpoint in world or [])),
         keys=keys,
         plugins=sources,
         record=record and record.resolve(),
     )
     folder = out or new_folder("evals", "eval")
-    with evaluation.EVALUATION_FOLDER.claim(folder, force) as outputs:
+    with EVALUATION_FOLDER.claim(folder, force) as outputs:
         log.info("to carry on after a kill, give this folder as --out", folder=str(folder))
-        total = len(trial.seeds) * len(trial.teams)
-        with open_workers(min(workers or len(trial.worlds) or cores(), total), cluster) as pool, Bar() as bar:
+        total = len(evaluation.seeds) * len(evaluation.model_sets)
+        count = min(workers or len(evaluation.worlds) or cores(), total)
+        with open_workers(count, cluster) as pool, progress_bars() as show:
 
-            def show(played: int, successes: int) -> None:
-                bar.show(spec.name, played / total, f"{successes} of {played} succeeded")
+            def show_played(played: int, successes: int) -> None:
+                show(spec.name, played / total, f"{successes} of {played} succeeded")
 
-            results = evaluation.evaluate(trial, folder, pool, show)
-        first, *others = (
-            summarise(versions(team), rows) for team, rows in zip(trial.teams, results, strict=True)
-        )
+            results = evaluations.play_evaluation(evaluation, folder, pool, show_played)
+        first, *others = map(summarise, map(versions, evaluation.model_sets), results)
         for other, rows in zip(others, results[1:], strict=True):
             other.difference = compare(results[0], rows)
         report = {"tree": spec.name, "seeds": seeds, **msgspec.to_builtins(first), "compared": others}
         outputs.write(folder / "summary.json", json_text(report))
-    if now := _superseded(earlier, trial, model or [], store):
+    if now := _superseded(earlier, spec, model or [], store):
         log.warning(
             f"{folder} keeps to {label(first.models)}, which it started with, "
             f"but {label(now)} is current now; to evaluate that, give another --out"
@@ -113,15 +113,11 @@ def evaluate(
     print_text(f"Rows: {folder / 'episodes.csv'}")
 
 
-def _superseded(earlier: dict[str, str], trial: Trial, references: list[str], store: Store) -> dict[str, str]:
+def _superseded(earlier: dict[str, str], spec: TreeSpec, asked: list[str], store: Store) -> dict[str, str]:
     """The current version of each model that only the folder holds to another one."""
-    chosen = {*trial.spec.pins, *(reference.partition("@")[0] for reference in references)}
-    followed = {
-        name: version for name, version in earlier.items() if name not in chosen and version not in references
-    }
-    return {
-        name: now for name, version in followed.items() if (now := store.current(name)) and now != version
-    }
+    chosen = {*spec.pins, *(reference.partition("@")[0] for reference in asked)}
+    followed = (name for name in earlier if name not in chosen and earlier[name] not in asked)
+    return {name: now for name in followed if (now := store.current(name)) and now != earlier[name]}
 
 
 def _print_summary(title: str, summary: Summary) -> None:

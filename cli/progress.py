@@ -1,7 +1,8 @@
 """Progress on standard error: a bar on a terminal, and now and then a log line anywhere else."""
 
 import time
-from typing import Self
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 
 import structlog
 from rich import progress
@@ -14,39 +15,30 @@ LOG_EVERY_S = 15
 log = structlog.get_logger()
 
 
-class Bar:
-    def __init__(self) -> None:
-        terminal = console(stderr=True)
-        self._bar = progress.Progress(
-            progress.TextColumn("{task.description}", markup=False),
-            progress.BarColumn(bar_width=24),
-            progress.TaskProgressColumn(),
-            progress.TimeRemainingColumn(elapsed_when_finished=True),
-            progress.TextColumn("{task.fields[note]}", markup=False),
-            console=terminal,
-            refresh_per_second=4,
-            disable=not terminal.is_terminal,
-        )
-        self._tasks: dict[str, progress.TaskID] = {}
-        self._logged = time.monotonic()
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, float, str], None]]:
+    """Gives a function that shows a title, the share done and a note. Each title gets its own bar."""
+    terminal = console(stderr=True)
+    bars = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(bar_width=24),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        progress.TextColumn("{task.fields[note]}", markup=False),
+        console=terminal,
+        refresh_per_second=4,
+    )
+    tasks: dict[str, progress.TaskID] = {}
+    logged = time.monotonic()
 
-    def __enter__(self) -> Self:
-        self._bar.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if not self._bar.disable:
-            self._bar.stop()
-
-    def show(self, title: str, share: float, note: str = "") -> None:
-        """Each title gets its own bar."""
-        is_new = title not in self._tasks
-        if is_new:
-            self._tasks[title] = self._bar.add_task(printable(title), total=1, note="")
-        self._bar.update(self._tasks[title], completed=share, note=printable(note))
-        if self._bar.disable and (is_new or time.monotonic() - self._logged >= LOG_EVERY_S):
-            self._logged = time.monotonic()
+    def show(title: str, share: float, note: str) -> None:
+        nonlocal logged
+        if is_new := title not in tasks:
+            tasks[title] = bars.add_task(printable(title), total=1, note="")
+        bars.update(tasks[title], completed=share, note=printable(note))
+        if not terminal.is_terminal and (is_new or time.monotonic() - logged >= LOG_EVERY_S):
+            logged = time.monotonic()
             log.info(f"{title} {share:.0%} {note}")
 
-    def show_gate(self, played: int, episodes: int) -> None:
-        self.show("gate", played / episodes, f"{played} of at most {episodes} episodes")
+    with bars if terminal.is_terminal else nullcontext():
+        yield show

@@ -9,11 +9,10 @@ from agentd.base.overrides import parse_assignments
 from agentd.base.text import printable
 from agentd.cli.options import Cluster, Flag, Force, Json, Plugins, Settings, WorkerCount
 from agentd.cli.output import print_json, print_table, print_text
-from agentd.cli.progress import Bar
-from agentd.training.sweep.configs import load_field
-from agentd.training.sweep.standings import Standing
-from agentd.training.sweep.sweep import Sweep, folder_for
-from agentd.training.workers import carry_plugins, cores, open_workers
+from agentd.cli.progress import progress_bars
+from agentd.training import require_extra
+from agentd.training.sweep import Standing, Sweep, folder_for, load_sweep
+from agentd.training.workers import cores, load_plugin_files, open_workers
 
 
 def sweep(
@@ -55,32 +54,31 @@ def sweep(
     fresh
         Start again, even if an unfinished sweep has the same configs or --out holds a sweep.
     """
-    sources = carry_plugins(plugins or [])
-    field = load_field(folder, {"minutes": minutes, "steps": steps}, parse_assignments(assignments))
-    out = out or folder_for(field, fresh)
-    with open_workers(workers or cores(), cluster, isolated=True) as pool, Bar() as bar:
+    require_extra("train", "`agentd sweep`")
+    sources = load_plugin_files(plugins or [])
+    configs = load_sweep(folder, {"minutes": minutes, "steps": steps}, parse_assignments(assignments))
+    out = out or folder_for(configs, fresh)
+    with open_workers(workers or cores(), cluster, isolated=True) as pool, progress_bars() as show:
         state = Sweep(
-            field=field,
+            configs=configs,
             folder=out,
             workers=pool,
             plugins=sources,
             shares=rounds,
             keep=keep,
             publish=not no_publish,
-            progress=lambda n, done, total: bar.show(
-                f"round {n}", done / total, f"{done} of {total} configs"
-            ),
+            progress=lambda n, done, total: show(f"round {n}", done / total, f"{done} of {total} configs"),
         ).run(fresh, force)
-    all_broken = state.standings[0].status in ("crashed", "invalid")
+    all_broken = state.standings[0].is_broken
     outcome = state.outcome
     reason = "no config gave a model" if all_broken else "publishing was turned off"
     if json:
         published = {"version": None, "published": None, "reason": reason}
         if outcome:
             published = {"version": outcome.version, "published": outcome.published, "reason": outcome.reason}
-        print_json({"model": field.model, **published, "ranking": state.standings, "out": out})
+        print_json({"model": configs.model, **published, "ranking": state.standings, "out": out})
         return int(all_broken)
-    _print_ranking(state.standings, field.gate.measure)
+    _print_ranking(state.standings, configs.gate.measure)
     print_text(f"Ranking, metrics and plots: {out}")
     print_text(printable(outcome or f"Nothing was published: {reason}"))
     return int(all_broken)

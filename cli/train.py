@@ -1,23 +1,25 @@
 """`agentd train`: run one job."""
 
 import signal
+from itertools import islice
 from pathlib import Path
-from types import FrameType
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import msgspec
 from cyclopts import Parameter
 
+from agentd.base.errors import AgentdError
 from agentd.base.overrides import parse_assignments
 from agentd.base.text import printable
 from agentd.cli.options import Flag, Force, Json, Plugins, Settings
 from agentd.cli.output import print_json, print_table, print_text
-from agentd.cli.progress import Bar
-from agentd.training import train as jobs
+from agentd.cli.progress import progress_bars
+from agentd.training import require_extra, runner
 from agentd.training.config import load_config
 from agentd.training.job import Progress
-from agentd.training.run import Run, RunState
-from agentd.training.workers import carry_plugins
+from agentd.training.workers import load_plugin_files
+
+METRICS_SHOWN = 3
 
 
 def train(
@@ -75,34 +77,33 @@ def train(
     show_config
         Print every setting as a config file, and do not train.
     """
-    sources = carry_plugins(plugins or [])
-    options = {
-        "minutes": minutes,
-        "steps": steps,
-        "from": start,
-        "demos": demos and str(demos),
-        "world": world,
-    }
-    options |= {"seed": seed, "device": device, "threads": threads, "gate": False if no_gate else None}
+    require_extra("train", "`agentd train`")
+    sources = load_plugin_files(plugins or [])
+    options: dict[str, Any] = {"minutes": minutes, "steps": steps, "gate": False if no_gate else None}
+    options |= {"from": start, "demos": demos and str(demos), "world": world}
+    options |= {"seed": seed, "device": device, "threads": threads}
     settings = load_config(job, config, options, parse_assignments(assignments))
     if show_config:
         shown = msgspec.to_builtins(settings) | ({} if settings.gate else {"gate": False})
         print_json(shown) if json else print_text(msgspec.yaml.encode(shown).decode().rstrip())
         return
-    folder = out or jobs.folder_for(settings, fresh)
-    with Bar() as bar:
-        watcher = _Watcher(bar)
-        outcome = jobs.train(
-            settings,
-            folder,
-            sources,
-            lambda _: watcher.stopping,
-            watcher.after_step,
-            bar.show_gate,
-            fresh=fresh,
-            force=force,
+    folder = out or runner.folder_for(settings, fresh)
+    with progress_bars() as show, _StopSignals() as stop:
+
+        def show_step(state: runner.JobState, progress: Progress) -> None:
+            stop.can_wait = not state.ending
+            metrics = [
+                f"{key} {float(value):.3g}" for key, value in islice(progress.metrics.items(), METRICS_SHOWN)
+            ]
+            show("training", 1 if state.ending else state.spent, "  ".join([progress.stage, *metrics]))
+
+        def show_gate(played: int, most: int) -> None:
+            show("gate", played / most, f"{played} of at most {most} episodes")
+
+        outcome = runner.train(
+            settings, folder, sources, lambda _: stop.asked, show_step, show_gate, fresh=fresh, force=force
         )
-    state = Run(folder).state
+    state = runner.JOB_FOLDER.read(folder)
     facts = {"ending": state.ending, "steps": state.steps, "seconds": round(state.seconds, 1), "out": folder}
     if json:
         print_json(msgspec.structs.asdict(outcome) | facts)
@@ -114,25 +115,24 @@ def train(
     print_text(printable(outcome))
 
 
-class _Watcher:
-    """Shows each step. During training, the first Ctrl-C or SIGTERM ends the step and saves the job."""
+class _StopSignals:
+    """Ctrl-C and SIGTERM end a job with a message. During the steps, the first waits for a checkpoint."""
 
-    _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+    asked = can_wait = False
 
-    def __init__(self, bar: Bar) -> None:
-        self._bar = bar
-        self.stopping = False
+    def __enter__(self) -> Self:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._stop)
+        return self
 
-    def after_step(self, state: RunState, progress: Progress) -> None:
-        metrics = [f"{key} {float(value):.3g}" for key, value in list(progress.metrics.items())[:3]]
-        self._bar.show("training", 1 if state.ending else state.spent, "  ".join([progress.stage, *metrics]))
-        for number in self._SIGNALS:
-            signal.signal(number, signal.default_int_handler if state.ending or self.stopping else self._stop)
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is KeyboardInterrupt:
+            raise AgentdError("stopped before the job was done; run the same command to carry on") from None
 
-    def _stop(self, _number: int, _frame: FrameType | None) -> None:
-        if self.stopping:
+    def _stop(self, *_: object) -> None:
+        if self.asked or not self.can_wait:
             raise KeyboardInterrupt
-        self.stopping = True
+        self.asked = True
 
 
 def _flatten(scores: dict[str, Any], prefix: str = "") -> list[tuple[str, str]]:

@@ -105,6 +105,20 @@ class Package:
         return model
 
 
+@dataclass(frozen=True)
+class ModelVersion:
+    """A package, and what reports call it: its version in the store, or else its folder or its role."""
+
+    version: str
+    package: Package
+
+    def load(self) -> Any:
+        try:
+            return self.package.load()
+        except BadModel as error:
+            raise BadModel(f"{self.package.manifest.name}@{self.version}: {error}") from error
+
+
 def read_manifest(folder: Path) -> Manifest:
     try:
         return read_json(folder / MANIFEST, Manifest, FORMAT)

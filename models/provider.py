@@ -22,7 +22,7 @@ class Loaded:
 Selection: TypeAlias = dict[str, Loaded]
 
 
-class Change(NamedTuple):
+class ModelEvent(NamedTuple):
     kind: Literal["model_swap", "model_refused"]
     facts: dict[str, Any]
 
@@ -49,7 +49,7 @@ class Models:
         return {name: loaded.version for name, loaded in self._loaded.items()}
 
     def require(self, names: Iterable[str], pins: Mapping[str, str]) -> None:
-        """Get ready for a tree. If a model is missing or bad, raises `InputError` and changes nothing."""
+        """Get ready for a tree. If a model is missing or bad, raises `InputError` and events nothing."""
         self.adopt(self.prepare(names, pins))
 
     def prepare(self, names: Iterable[str], pins: Mapping[str, str]) -> Selection:
@@ -60,7 +60,7 @@ class Models:
         """The quick half of `require`, for the tick thread."""
         self._loaded = selection
 
-    def swap(self) -> list[Change]:
+    def swap(self) -> list[ModelEvent]:
         """For the tick thread, between ticks: put checked new versions in place and say what happened."""
         return []
 
@@ -85,7 +85,7 @@ class LiveModels(Models):
 
     def __init__(self, store: Store | None = None) -> None:
         super().__init__(store)
-        self._offers: SimpleQueue[tuple[str, Loaded] | Change] = SimpleQueue()
+        self._offers: SimpleQueue[tuple[str, Loaded] | ModelEvent] = SimpleQueue()
         self._taken = threading.Event()
         self._refused: dict[str, str | None] = {}
         """The current version that was found bad, or None if the store cannot say which is current."""
@@ -93,21 +93,21 @@ class LiveModels(Models):
         self._watcher = threading.Thread(target=self._watch, name="model-watcher", daemon=True)
         self._watcher.start()
 
-    def swap(self) -> list[Change]:
-        changes = []
+    def swap(self) -> list[ModelEvent]:
+        events = []
         while not self._offers.empty():
             offer = self._offers.get()
-            if isinstance(offer, Change):
-                changes.append(offer)
+            if isinstance(offer, ModelEvent):
+                events.append(offer)
                 continue
             name, new = offer
             old = self._loaded.get(name)
             if old and not old.pinned and old.version != new.version:
                 self._loaded = {**self._loaded, name: new}
                 facts = {"name": name, "version": new.version, "previous": old.version}
-                changes.append(Change("model_swap", facts))
+                events.append(ModelEvent("model_swap", facts))
             self._taken.set()
-        return changes
+        return events
 
     def close(self) -> None:
         self._closed.set()
@@ -148,4 +148,6 @@ class LiveModels(Models):
 
     def _refuse(self, name: str, version: str | None, error: Exception) -> None:
         self._refused[name] = version
-        self._offers.put(Change("model_refused", {"name": name, "version": version, "reason": str(error)}))
+        self._offers.put(
+            ModelEvent("model_refused", {"name": name, "version": version, "reason": str(error)})
+        )

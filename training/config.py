@@ -1,17 +1,21 @@
 """A job's settings: its kind's defaults, then a config file, then the command line."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 
-from agentd.base.errors import InputError, suggest
+from agentd.base.errors import InputError
 from agentd.base.located import Place, Value
+from agentd.base.lookup import find
+from agentd.base.overrides import overridden, read_overrides
 from agentd.base.typecheck import convert
-from agentd.base.yamlfile import parse_option, read_yaml
+from agentd.base.yamlfile import read_yaml
 from agentd.training.job import JOB_KINDS, Gate, JobKind
+from agentd.trees.document import SHIPPED, find_tree
 
 SCRATCH = "none"
 CURRENT = "current"
@@ -57,7 +61,9 @@ def load_config(
     kind = _kind(entries["job"])
     gate, settings = entries.pop("gate", None), entries.pop("settings", None)
     config = convert(replace(document, data=entries), JobConfig)
-    gate_changes, changes = _split(assignments or {})
+    changes = read_overrides(assignments or {})
+    gate_changes = _take(changes, "gate.")
+    changes = {key.removeprefix("settings."): value for key, value in changes.items()}
     demos = config.demos and str((entries["demos"].place.folder / Path(config.demos).expanduser()).resolve())
     for source in ("demos", "world"):
         if getattr(config, source) and source not in kind.sources:
@@ -75,7 +81,13 @@ def load_config(
 def training_part(config: JobConfig) -> dict[str, object]:
     """What must not change while a job is under way."""
     free = ("gate", "threads", "device", "checkpoint_s")
-    return {key: value for key, value in msgspec.to_builtins(config).items() if key not in free}
+    part = {key: value for key, value in msgspec.to_builtins(config).items() if key not in free}
+    # A job from before an upgrade lacks the newer settings, and has their defaults.
+    with suppress(InputError, msgspec.ValidationError):
+        part["settings"] = msgspec.to_builtins(
+            msgspec.convert(config.settings, JOB_KINDS[config.job].settings)
+        )
+    return part
 
 
 def without_folders(config: JobConfig) -> JobConfig:
@@ -91,18 +103,10 @@ def without_folders(config: JobConfig) -> JobConfig:
 
 
 def _find(file: Path, job: str | None) -> Path:
-    shipped = {
-        name: path
-        for path in Path(__file__).parent.glob("*/configs/*.yaml")
-        if job in (None, path.parent.parent.name)
-        for name in (path.name, path.stem)
-    }
-    if file.is_file() or not shipped or len(file.parts) > 1:
-        return file
-    if file.name not in shipped:
-        hint = suggest(file.name, {path.name for path in shipped.values()})
-        raise InputError(f"{file}: no such file, and no shipped config of that name; {hint}")
-    return shipped[file.name]
+    shipped = Path(__file__).parent.glob("*/configs/")
+    return find(
+        "config", str(file), Place("--config"), [of for of in shipped if job in (None, of.parent.name)]
+    )
 
 
 def _mapping(value: Value | None) -> dict[str, Value]:
@@ -120,58 +124,36 @@ def _kind(job: Value) -> JobKind:
         raise (job.error(str(error)) if job.place.line else error) from None
 
 
-def _split(assignments: Mapping[str, str]) -> tuple[dict[str, Value], dict[str, Value]]:
-    gate, settings = {}, {}
-    for key, text in assignments.items():
-        value = parse_option(text, f"--set {key}")
-        if key.startswith("gate."):
-            gate[key.removeprefix("gate.")] = value
-        else:
-            settings[key.removeprefix("settings.")] = value
-    return gate, settings
-
-
 def _settings(kind: JobKind, written: Value | None, changes: Mapping[str, Value]) -> Any:
     settings = convert(written, kind.settings) if written and _mapping(written) else kind.settings()
     return _changed(settings, changes)
 
 
-def _gate(default: Gate, written: Value | None, changes: Mapping[str, Value]) -> Gate | None:
+def _gate(default: Gate, written: Value | None, changes: dict[str, Value]) -> Gate | None:
     if written and str(written.data).lower() in ("false", "off", "no"):
         return None
     gate = default
-    for layer in (_mapping(written), changes):
-        if "tree" in layer:
+    for layer in (dict(_mapping(written)), changes):
+        if tree := layer.get("tree"):
             # Parameters and a measure belong to the tree that they were written for.
             gate = msgspec.structs.replace(gate, set={}, measure="success")
-            beside = layer["tree"].place.folder / str(layer["tree"].data)
-            if beside.is_file():
-                layer = {**layer, "tree": Value(str(beside.resolve()), layer["tree"].place)}
-        parameters = {key[4:]: value.plain() for key, value in layer.items() if key.startswith("set.")}
-        gate = _changed(gate, {key: value for key, value in layer.items() if not key.startswith("set.")})
+            path = find_tree(convert(tree, str, "tree"), tree.place)
+            if path.parent != SHIPPED:  # A shipped tree keeps its name, which holds after an upgrade too.
+                layer["tree"] = Value(str(path.resolve()), tree.place)
+        # These keys keep their dots, since `load_tree` reads them.
+        parameters = {key: value.plain() for key, value in _take(layer, "set.").items()}
+        gate = _changed(gate, layer)
         gate = msgspec.structs.replace(gate, set=gate.set | parameters)
     return gate
 
 
+def _take(changes: dict[str, Value], prefix: str) -> dict[str, Value]:
+    """Remove the keys that have this prefix, and give them without it."""
+    return {key.removeprefix(prefix): changes.pop(key) for key in list(changes) if key.startswith(prefix)}
+
+
 def _changed(struct: Any, changes: Mapping[str, Value]) -> Any:
-    """`struct` with each dotted key set. A number in a key is a position in a list."""
     root = Value.of(msgspec.to_builtins(struct), Place("--set"))
     for key, value in changes.items():
-        parent = root
-        *path, last = key.split(".")
-        for part in path:
-            parent = _child(parent, part, value)
-        target = _child(parent, last, value)
-        target.data, target.place, target.text = value.data, value.place, value.text
-        target.key_place = value.key_place
+        root = overridden(root, key.split("."), value)
     return convert(root, type(struct))
-
-
-def _child(parent: Value, part: str, change: Value) -> Value:
-    if isinstance(parent.data, list):
-        if not part.isdecimal() or int(part) >= len(parent.data):
-            raise change.error(f"expected a position below {len(parent.data)} in place of {part!r}")
-        return parent.data[int(part)]
-    if not isinstance(parent.data, dict):
-        parent.data, parent.place = {}, change.place
-    return parent.data.setdefault(part, Value({}, change.place))

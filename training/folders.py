@@ -1,22 +1,31 @@
-"""The folder of a job, an evaluation or a sweep: finding it, and taking it without harm to a user's files."""
+"""The folder of a job, an evaluation or a sweep, and the rows that are kept in it.
 
+A command finds its folder again after a kill, and takes it without harm to a user's files.
+"""
+
+import csv
 import glob
+import io
 import secrets
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+
+import msgspec
 
 from agentd.base.errors import InputError
 from agentd.base.files import Outputs, has_content, home, read_json, refusal, write_json
 from agentd.base.locks import Lock, Taken
+from agentd.base.text import printable
 
 T = TypeVar("T")
 
 RECEIPTS = ".agentd-receipts"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,8 +34,9 @@ class FolderKind(Generic[T]):
     """If it reads as a `state`, the folder is of this kind."""
     state: type[T]
     journal: str | None = None
+    """The file of its `Journal`, if it has one."""
     journal_key: str = ""
-    """A key that each of its rows has. It grows all the time, so this stands in for a receipt."""
+    """A key that each row has. A journal grows all the time, so it is known by this and not by a receipt."""
     files: tuple[str, ...]
     """The outputs whose names are fixed."""
     subfolders: tuple[str, ...] = ()
@@ -122,13 +132,16 @@ def new_folder(group: str, name: str) -> Path:
     return home(group) / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
 
 
-def latest_folder(group: str, name: str, fits: Callable[[Path], bool] = lambda _: True) -> Path | None:
-    """The latest folder of this name that `fits`, unless a command is at work in it."""
+def folder_to_carry_on(
+    group: str, name: str, fits: Callable[[Path], bool], is_finished: Callable[[Path], bool]
+) -> Path:
+    """The latest folder of this name that `fits`, or a new one if that is finished or in use."""
     folders = filter(fits, (home() / group).glob(f"{glob.escape(name)}-*/"))
-    if latest := max(folders, key=lambda folder: folder.stat().st_mtime, default=None):
+    latest = max(folders, key=lambda folder: folder.stat().st_mtime, default=None)
+    if latest and not is_finished(latest):
         with suppress(InputError), _locked(latest):
             return latest
-    return None
+    return new_folder(group, name)
 
 
 def _locked(folder: Path) -> Lock:
@@ -140,3 +153,41 @@ def _locked(folder: Path) -> Lock:
         raise InputError(f"{folder}: cannot be used as a folder for results: {error.strerror}") from error
     except Taken:
         raise InputError(f"{folder} is in use by another agentd command") from None
+
+
+class Journal(Generic[T]):
+    """Rows as JSON Lines, written as they come. A last line that a kill cut short is dropped."""
+
+    def __init__(self, path: Path, row: type[T], keep: int | None = None) -> None:
+        self._path = path
+        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+        filled = [number for number, line in enumerate(lines) if line.strip()][:keep]
+        lines = lines[: filled[-1] + 1] if filled else []
+        try:
+            self.rows = list(map(msgspec.json.Decoder(row).decode, filter(bytes.strip, lines)))
+        except msgspec.DecodeError as error:
+            raise InputError(f"{path} is damaged: {error}") from error
+        with path.open("ab") as file:
+            file.truncate(sum(len(line) + 1 for line in lines))
+
+    def append(self, row: T) -> None:
+        with self._path.open("ab") as file:
+            file.write(msgspec.json.encode(row) + b"\n")
+        self.rows.append(row)
+
+
+def csv_text(rows: Iterable[Mapping[str, Any]]) -> bytes:
+    """Columns in the order of first use. Control characters are spelt out, and a formula gets a quote."""
+    cells = [{_cell(key): _cell(value) for key, value in row.items()} for row in rows]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, dict.fromkeys(key for row in cells for key in row))
+    writer.writeheader()
+    writer.writerows(cells)
+    return text.getvalue().encode()
+
+
+def _cell(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text

@@ -11,11 +11,11 @@ Finding: TypeAlias = Literal["worse", "unsure", "fine"]
 Pairs: TypeAlias = Sequence[tuple[Result, Result]]
 """For each seed, the candidate's episode and that of the version in use."""
 
-LOOKS = (10, 20, 40, 80)
+SEED_COUNTS = (10, 20, 40, 80)
 """How many seeds have been played each time that the rule is asked."""
 FEWEST_TO_PASS = 20
 Z_WORSE = 2.75
-"""High, because a gate asks of several trees, measures and looks, and one alarm refuses."""
+"""High, because a gate asks of several trees, measures and seed counts, and one alarm refuses."""
 Z_FINE = 2.0
 SPEED = "ticks to success"
 

@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from agentd.base.errors import InputError, UnreachableError
 from agentd.base.logs import configure_logs
 from agentd.net.service import exit_with_parent
+from agentd.training import require_extra
 from agentd.trees.plugins import load_plugin_source, load_plugins, read_plugin
 
 P = ParamSpec("P")
@@ -39,14 +40,14 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def carry_plugins(paths: Iterable[Path]) -> dict[str, str]:
-    """Load plugin files here, and give their text, which workers pass to `load_carried`."""
+def load_plugin_files(paths: Iterable[Path]) -> dict[str, str]:
+    """Load plugin files here, and give their text, which workers pass to `load_plugin_sources`."""
     sources = {str(path): read_plugin(path) for path in paths}
-    load_carried(sources)
+    load_plugin_sources(sources)
     return sources
 
 
-def load_carried(sources: Mapping[str, str]) -> None:
+def load_plugin_sources(sources: Mapping[str, str]) -> None:
     load_plugins()
     for file, source in sources.items():
         load_plugin_source(file, source)
@@ -113,10 +114,9 @@ def _start_worker(lifeline: Any) -> None:
 def _cluster(address: str) -> Iterator[Workers]:
     if not re.fullmatch(r"((tcp|tls)://)?(\[[0-9a-fA-F:.]+\]|[\w.-]+):[0-9]{1,5}", address):
         raise InputError(f"--cluster {address}: expected tcp://HOST:PORT or tls://HOST:PORT")
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError as error:
-        raise InputError("--cluster needs Dask: install agentd[cluster]") from error
+    require_extra("cluster", "--cluster")
+    from distributed import Client, KilledWorker
+
     # Dask logs long tracebacks for the faults that are reported here in a line.
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:

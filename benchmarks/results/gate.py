@@ -12,11 +12,11 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
+from agentd.models.package import ModelVersion
 from agentd.models.store import SHIPPED, Store
-from agentd.training.evaluation.evaluate import Row
-from agentd.training.evaluation.trial import Entrant
-from agentd.training.gate_matches import Match, matches_of
-from agentd.training.gate_rule import LOOKS, assess
+from agentd.training.evaluation import EpisodeRow
+from agentd.training.gate import GateRunner, GateTree
+from agentd.training.gate_rule import SEED_COUNTS, assess
 from agentd.training.job import Gate
 from agentd.training.workers import cores, open_workers
 
@@ -24,11 +24,11 @@ SEEDS = range(6_000_000, 6_000_100)
 GATES = 2000
 
 
-def failing(share: float) -> Callable[[Row], Row]:
+def failing(share: float) -> Callable[[EpisodeRow], EpisodeRow]:
     return lambda row: replace(row, status="failure") if random.random() < share else row
 
 
-def slower(times: float) -> Callable[[Row], Row]:
+def slower(times: float) -> Callable[[EpisodeRow], EpisodeRow]:
     return lambda row: replace(row, ticks=round(row.ticks * times))
 
 
@@ -42,11 +42,13 @@ HARMS = {
 }
 
 
-def gate(match: Match, rows: list[Row], harm: Callable[[Row], Row] = lambda row: row) -> tuple[bool, int]:
+def gate(
+    tree: GateTree, rows: list[EpisodeRow], harm: Callable[[EpisodeRow], EpisodeRow] = lambda row: row
+) -> tuple[bool, int]:
     """Whether this tree refuses the candidate, and after how many seeds."""
-    pairs = [(harm(random.choice(rows)), random.choice(rows)) for _ in range(LOOKS[-1])]
-    for count in LOOKS:
-        found = {assess(pairs[:count], measure, count == LOOKS[-1]) for measure in match.measures}
+    pairs = [(harm(random.choice(rows)), random.choice(rows)) for _ in range(SEED_COUNTS[-1])]
+    for count in SEED_COUNTS:
+        found = {assess(pairs[:count], measure, count == SEED_COUNTS[-1]) for measure in tree.measures}
         if "worse" in found or "unsure" not in found:
             break
     return "worse" in found, count
@@ -54,17 +56,17 @@ def gate(match: Match, rows: list[Row], harm: Callable[[Row], Row] = lambda row:
 
 def main(folder: Path) -> None:
     store = Store()
-    shipped = Entrant(SHIPPED, store.read("survival", SHIPPED))
+    shipped = ModelVersion(SHIPPED, store.read("survival", SHIPPED))
     with open_workers(cores()) as workers:
-        matches = matches_of(Gate(tree="craft_pickaxe.yaml", margin=None), "survival", store, {})
-        played = {match: match.play([shipped], SEEDS, folder, workers)[0] for match in matches}
+        runner = GateRunner(Gate(tree="craft_pickaxe.yaml", margin=None), "survival", store, {})
+        played = {tree: runner.play(tree, [shipped], SEEDS, folder, workers)[0] for tree in runner.trees}
     random.seed(0)
-    equals = [[gate(match, rows) for match, rows in played.items()] for _ in range(GATES)]
+    equals = [[gate(tree, rows) for tree, rows in played.items()] for _ in range(GATES)]
     print(f"An equal is refused in {fmean(any(no for no, _ in each) for each in equals):.1%} of gates")
-    for number, (match, rows) in enumerate(played.items()):
-        print(f"{match.title}, on {fmean(each[number][1] for each in equals):.0f} seeds for an equal")
+    for number, (tree, rows) in enumerate(played.items()):
+        print(f"{tree.title}, on {fmean(each[number][1] for each in equals):.0f} seeds for an equal")
         for name, harm in HARMS.items():
-            print(f"  {name}: refused in {fmean(gate(match, rows, harm)[0] for _ in range(GATES)):.0%}")
+            print(f"  {name}: refused in {fmean(gate(tree, rows, harm)[0] for _ in range(GATES)):.0%}")
 
 
 if __name__ == "__main__":

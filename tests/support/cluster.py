@@ -9,7 +9,7 @@ from distributed import Client, LocalCluster
 
 
 @contextmanager
-def cluster(folder):
+def cluster(folder, **variables):
     """Gives the address and the workers, which have an empty AGENTD_HOME of their own."""
     with ExitStack() as stack:
         scheduler = LocalCluster(
@@ -18,7 +18,7 @@ def cluster(folder):
         address = stack.enter_context(scheduler).scheduler_address
         command = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--host", "127.0.0.1"]
         command += ["--nthreads", "1", "--no-nanny", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        environment = os.environ | {"AGENTD_HOME": str(folder / "elsewhere")}
+        environment = os.environ | variables | {"AGENTD_HOME": str(folder / "elsewhere")}
         workers = [
             stack.enter_context(subprocess.Popen(command, env=environment, cwd=folder)) for _ in range(2)
         ]

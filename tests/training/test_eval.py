@@ -121,6 +121,17 @@ def test_a_reason_stays_text_in_the_table_and_in_the_csv_file(tmp_path):
     assert rows_of(tmp_path / "out")[0]["reason"].startswith(r"'=1+1\x1b[2J\nforged")
 
 
+@pytest.mark.parametrize("results", ["None", "[1]"])
+def test_a_skill_that_replaces_its_results_does_not_break_an_evaluation(tmp_path, results):
+    (tmp_path / "tree.yaml").write_text("tree: vandal")
+    skill = f"@skill()\ndef vandal(agent):\n    agent.results = {results}\n    yield {{}}\n"
+    (tmp_path / "plugin.py").write_text(f"from agentd.skills.registry import skill\n{skill}")
+    with served(RisingWorld()) as world:
+        arguments = ("eval", "--tree", "tree.yaml", "--plugin", "plugin.py", "--world", world, "--out", "out")
+        assert agentd_json(*arguments, "--seeds", "0:1", cwd=tmp_path)["successes"] == 1
+        assert agentd_json(*arguments, "--seeds", "0:2", cwd=tmp_path)["successes"] == 2
+
+
 class OwnedWorld(RisingWorld):
     def reset(self, seed, task):
         raise WorldError("conflict", "a daemon owns this world")

@@ -10,10 +10,8 @@ from agentd.models.store import Store
 from agentd.training.config import load_config
 from agentd.training.demos.reader import Demos
 from agentd.training.folders import RECEIPTS
-from agentd.training.run import JOB_FOLDER
-from agentd.training.sweep.configs import load_field
-from agentd.training.sweep.sweep import Sweep, folder_for
-from agentd.training.train import train
+from agentd.training.runner import JOB_FOLDER, train
+from agentd.training.sweep import Sweep, folder_for, load_sweep
 from agentd.training.workers import open_workers
 from support.commands import agentd, agentd_json
 from support.dials import TREE, WITH_DIAL, RisingWorld, publish_dial
@@ -34,7 +32,7 @@ def interrupted(folder, step):
 def run_sweep(configs, folder, fresh=False, **options):
     with open_workers(1) as workers:
         return Sweep(
-            field=load_field(configs, {}, {}), folder=folder, workers=workers, plugins={}, **options
+            configs=load_sweep(configs, {}, {}), folder=folder, workers=workers, plugins={}, **options
         ).run(fresh)
 
 
@@ -118,11 +116,11 @@ def test_a_job_and_a_sweep_without_receipts_carry_on(tmp_path, configs):
     as_first_released(job := interrupted(tmp_path / "job", 2))
     assert Store().load("dial", run_job(job).version) == pytest.approx(0.61)
 
-    out = folder_for(load_field(configs, {}, {}))
+    out = folder_for(load_sweep(configs, {}, {}))
     with pytest.raises(ZeroDivisionError):
         run_sweep(configs, out, progress=lambda number, *_: 1 / (number - 2))
     as_first_released(out)
-    assert folder_for(load_field(configs, {}, {})) == out
+    assert folder_for(load_sweep(configs, {}, {})) == out
     assert Store().load("dial", run_sweep(configs, out).outcome.published) == pytest.approx(0.91)
 
 

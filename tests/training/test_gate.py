@@ -6,11 +6,10 @@ from hypothesis import strategies as st
 from agentd.models.package import Package
 from agentd.models.store import SHIPPED, Store
 from agentd.runtime.events import Result
-from agentd.training import gate_matches
+from agentd.training import episodes
 from agentd.training.config import load_config
-from agentd.training.evaluation import episodes
-from agentd.training.gate import Judge, publish_if_good
-from agentd.training.gate_rule import LOOKS, SPEED, assess
+from agentd.training.gate import GateRunner, publish_if_good
+from agentd.training.gate_rule import SEED_COUNTS, SPEED, assess
 from agentd.training.job import BUILDER_ALONE, Gate
 from agentd.training.workers import open_workers
 from support.commands import agentd, agentd_json
@@ -20,11 +19,11 @@ SURVIVAL = Gate(tree="craft_pickaxe.yaml", margin=None)
 
 
 def titles(gate, model):
-    return [match.title for match in gate_matches.matches_of(gate, model, Store(), {})]
+    return [tree.title for tree in GateRunner(gate, model, Store(), {}).trees]
 
 
 def judged(candidate, gate, folder):
-    judge = Judge(gate, candidate.manifest.name, Store(), {})
+    judge = GateRunner(gate, candidate.manifest.name, Store(), {})
     with open_workers(1) as workers:
         return publish_if_good(candidate, judge, Store(), folder, workers)
 
@@ -46,8 +45,8 @@ def test_every_shipped_tree_that_needs_the_model_is_played_once():
     [
         ({"gate.margin": "0.1", "gate.set.sleep": "0"}, True),
         ({"gate.tree": str(TREE)}, True),
-        ({"gate.tree": "mine.yaml"}, True),
-        ({"gate.tree": "mine.yaml", "gate.shipped": "false"}, False),
+        ({"gate.tree": "get_a_log"}, True),
+        ({"gate.tree": "get_a_log", "gate.shipped": "false"}, False),
     ],
 )
 def test_the_shipped_trees_are_left_out_only_when_asked(assignments, shipped):
@@ -83,7 +82,7 @@ def test_a_newly_shipped_tree_is_played_and_the_version_in_use_plays_it_only_onc
     shipped.mkdir()
     (shipped / "new.yaml").write_text("task: build\ntree: reach")
     (shipped / "part.yaml").write_text("params: {sleep: required}\ntree: {reach: $sleep}")
-    for module in ("agentd.trees.document", "agentd.training.gate_matches"):
+    for module in ("agentd.trees.document", "agentd.training.gate"):
         monkeypatch.setattr(f"{module}.SHIPPED", shipped)
     levels, play = [], episodes.play
 
@@ -112,11 +111,13 @@ def share_refused(rate, rival_rate, slowdown=1.0, gates=200):
     """On a tree as noisy as the iron pickaxe's, where a seed tells nothing of how the other version fares."""
     random, refused = np.random.default_rng(0), 0
     for _ in range(gates):
-        solved = random.random((LOOKS[-1], 2)) < (rate, rival_rate)
+        solved = random.random((SEED_COUNTS[-1], 2)) < (rate, rival_rate)
         ticks = random.lognormal(8, 0.35, solved.shape) * (slowdown, 1)
         pairs = [tuple(map(episode, *both)) for both in zip(solved.tolist(), ticks.tolist(), strict=True)]
-        for count in LOOKS:
-            found = {assess(pairs[:count], measure, count == LOOKS[-1]) for measure in ("success", SPEED)}
+        for count in SEED_COUNTS:
+            found = {
+                assess(pairs[:count], measure, count == SEED_COUNTS[-1]) for measure in ("success", SPEED)
+            }
             if "worse" in found or found == {"fine"}:
                 break
         refused += "worse" in found

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from agentd.base.errors import InputError
 from agentd.runtime.events import Result
-from agentd.training.evaluation.summary import compare, paired_rates, summarise, wilson
-from agentd.training.evaluation.trial import parse_seeds
-from agentd.training.records import Journal, csv_text
+from agentd.training.evaluation import parse_seeds
+from agentd.training.folders import Journal, csv_text
+from agentd.training.summary import compare, paired_rates, summarise, wilson
 
 
 def result(seed, reason="", ticks=100, **facts):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from agentd.models.store import Store
-from agentd.training.sweep.standings import laggards
+from agentd.training.sweep import laggards
 from support.cluster import cluster
 from support.commands import agentd, agentd_json
 from support.dials import WITH_DIAL, lines_in, started

@@ -1,14 +1,15 @@
 import csv
+import json
 import signal
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
-from agentd.base.errors import InputError
+from agentd.base.errors import AgentdError, InputError
 from agentd.models.store import Store
 from agentd.training.config import load_config
-from agentd.training.train import folder_for, train
+from agentd.training.runner import folder_for, train
 from support.commands import agentd, agentd_json
 from support.dials import TREE, WITH_DIAL, lines_in, publish_dial, started
 from support.serving import wait_for
@@ -75,6 +76,39 @@ def test_the_same_command_carries_on_after_a_kill(home, stop):
     assert Store().load("dial", "1") == pytest.approx(0.41)
 
 
+@pytest.mark.parametrize(("stop", "threads"), [(signal.SIGTERM, 1), (signal.SIGINT, 2)])
+def test_a_stop_during_the_gate_is_reported_each_time_and_costs_no_training(home, stop, threads):
+    arguments = (*TRAIN[:-1], threads, "--steps", 2, "--set", "gate.set.sleep=0.4", "--json")
+    for _ in range(2):  # The second command goes straight to the gate.
+        played = sum(map(lines_in, home.glob("jobs/*/gate-*/episodes.jsonl")))
+        with started(*arguments, "--set", "gate.seeds=0:20") as process:
+            wait_for(lambda: sum(map(lines_in, home.glob("jobs/*/gate-*/episodes.jsonl"))) > played)  # noqa: B023
+            process.send_signal(stop)
+            assert "run the same command" in json.loads(process.communicate()[0])["error"]
+            assert process.returncode == 1
+    report = agentd_json(*arguments[:-1])
+    assert (report["published"], [Path(report["out"])]) == ("1", list(home.glob("jobs/*")))
+
+
+def test_a_job_from_before_a_new_setting_carries_on(home):
+    config = load_config("dial", None, {"threads": 1, "steps": 4})
+    with pytest.raises(AgentdError, match="stopped at step 2"):
+        train(config, folder := folder_for(config), {}, lambda state: state.steps == 2)
+    state = json.loads((folder / "job.json").read_text())
+    del state["config"]["settings"]["cap"]
+    (folder / "job.json").write_text(json.dumps(state))
+    assert (run_job(steps=4).published, list(home.glob("jobs/*"))) == ("1", [folder])
+
+
+def test_a_config_is_looked_for_on_disk_and_then_among_the_shipped_ones(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert load_config(None, Path("best")).job == "builder"
+    with pytest.raises(InputError, match=r"no such config 'bset.yaml'; did you mean 'best.yaml'"):
+        load_config(None, Path("bset.yaml"))
+    Path("best.yaml").write_text("job: dial")
+    assert load_config(None, Path("best")).job == "dial"
+
+
 def test_the_command_line_wins_over_a_config_saved_by_another_editor(tmp_path):
     file = tmp_path / "job.yaml"
     (tmp_path / "mine.yaml").write_text(TREE.read_text())
@@ -100,6 +134,8 @@ def test_the_command_line_wins_over_a_config_saved_by_another_editor(tmp_path):
         ("minutes: 1", {}, "name the kind of job"),
         ("job: dial", {"gian": "1"}, "--set gian: unknown key 'gian'; did you mean 'gain'"),
         ("job: dial", {"gain": "fast"}, "--set gain: gain: expected a number"),
+        ("job: dial", {"gain.low": "1"}, "--set gain.low: 0.1 has no key 'low'"),
+        ("job: dial\ngate: {tree: get_a_lg.yaml}", {}, "job.yaml:2:14: no such tree .*'get_a_log.yaml'"),
         ("job: dial", {"lessons.3": "1"}, "expected a position below 3"),
     ],
 )

@@ -1,4 +1,4 @@
-"""One job's training, kept in a folder from which it can carry on after a kill.
+"""Runs a job: trains, plots, plays the gate and publishes. It can carry on from its folder after a kill.
 
 job.json       the config and how far training got
 start/         the version that it started from
@@ -10,28 +10,37 @@ metrics.*      a row per step
 import os
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import msgspec
+import structlog
 from threadpoolctl import threadpool_limits
 
-from agentd.base.errors import InputError
-from agentd.base.files import numbered
+from agentd.base.errors import AgentdError, InputError
+from agentd.base.files import digest, numbered
 from agentd.base.plain import plain_data
-from agentd.models.package import MANIFEST, WEIGHTS, Package
+from agentd.models.package import MANIFEST, WEIGHTS, ModelVersion, Package
 from agentd.models.store import Store
-from agentd.training.config import CURRENT, SCRATCH, JobConfig, without_folders
-from agentd.training.evaluation.trial import Entrant
-from agentd.training.folders import FolderKind
+from agentd.training.config import CURRENT, SCRATCH, JobConfig, training_part, without_folders
+from agentd.training.folders import FolderKind, Journal, csv_text, folder_to_carry_on
+from agentd.training.gate import BadCandidate, GateResult, GateRunner, publish_if_good, remove_episodes
 from agentd.training.job import JOB_KINDS, Context, Progress, Trainer
-from agentd.training.records import Journal, csv_text
+from agentd.training.plots import plot_metrics
+from agentd.training.workers import cores, open_workers
+from agentd.worlds.protocol import WorldError
+from agentd.worlds.wire.client import RemoteWorld
 
 METRICS = "metrics.jsonl"
+CHECKPOINT_SHARE = 0.1
+"""Of the budget: the most that a kill can cost, however long `checkpoint_s` is."""
+
+log = structlog.get_logger()
 
 
-class RunState(msgspec.Struct, kw_only=True):
+class JobState(msgspec.Struct, kw_only=True):
     format: int = 1
     config: JobConfig
     parent: str | None = None
@@ -44,7 +53,7 @@ class RunState(msgspec.Struct, kw_only=True):
     candidate_steps: int = 0
     judged: bool = False
     """The candidate has been through the gate, so there is nothing left to resume."""
-    outcome: dict[str, Any] | None = None
+    outcome: GateResult | None = None
 
     @property
     def spent(self) -> float:
@@ -55,7 +64,7 @@ class RunState(msgspec.Struct, kw_only=True):
 
 JOB_FOLDER = FolderKind(
     state_file="job.json",
-    state=RunState,
+    state=JobState,
     journal=METRICS,
     journal_key="lesson",
     files=(
@@ -68,28 +77,30 @@ JOB_FOLDER = FolderKind(
 )
 
 
-def starting_point(config: JobConfig, store: Store) -> Entrant | None:
-    """The version that a new run of `config` starts from, if any."""
+def starting_point(config: JobConfig, store: Store) -> ModelVersion | None:
+    """The version that a new job of `config` starts from, if any."""
     if config.start in (None, SCRATCH):
         return None
     model = JOB_KINDS[config.job].model
     version = str(config.start).removeprefix(f"{model}@")
     version = store.in_use(model).version if version == CURRENT else version
     store.load(model, version)
-    return Entrant(version, store.read(model, version))
+    return ModelVersion(version, store.read(model, version))
 
 
-class Run:
+class Job:
+    """The training in one folder. A sweep has one for each config."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.state = JOB_FOLDER.read(folder)
         self.outputs = JOB_FOLDER.outputs(folder)
 
     @classmethod
-    def create(cls, folder: Path, config: JobConfig, start: Entrant | None) -> Self:
+    def create(cls, folder: Path, config: JobConfig, start: ModelVersion | None) -> Self:
         if start:
             start.package.write(folder / "start", JOB_FOLDER.outputs(folder).write)
-        JOB_FOLDER.save(folder, RunState(config=config, parent=start.version if start else None))
+        JOB_FOLDER.save(folder, JobState(config=config, parent=start.version if start else None))
         return cls(folder)
 
     def metrics(self) -> Journal[dict[str, Any]]:
@@ -106,7 +117,7 @@ class Run:
         for older in set(self.folder.glob("checkpoint-*")) - {self._checkpoint_folder()}:
             self.outputs.remove(older)
 
-    def finish(self, outcome: dict[str, Any] | None) -> None:
+    def finish(self, outcome: GateResult | None) -> None:
         """Nothing is left to resume, so the checkpoint, which may be large, can go."""
         self.state.judged, self.state.outcome = True, outcome
         self.save_state()
@@ -115,30 +126,30 @@ class Run:
     def train(
         self,
         threads: int,
-        pause: Callable[[RunState], bool],
-        watch: Callable[[RunState, Progress], None] = lambda *_: None,
+        pause: Callable[[JobState], bool],
+        watch: Callable[[JobState, Progress], None] = lambda *_: None,
     ) -> None:
         """Train to the end, or until `pause` says so. Either way, there is a candidate afterwards."""
         state = self.state
         if state.steps and state.candidate_steps == state.steps and (state.ending or pause(state)):
             return
-        config = self.state.config
+        config = state.config
         kind = JOB_KINDS[config.job]
         if kind.uses_torch:
-            _set_up_torch(config.device, threads, config.seed + self.state.steps)
+            _set_up_torch(config.device, threads, config.seed + state.steps)
         context = Context(
             seed=config.seed,
             device=config.device,
             threads=threads,
-            start=Package.read(self.folder / "start") if self.state.parent else None,
+            start=Package.read(self.folder / "start") if state.parent else None,
             demos=Path(config.demos) if config.demos else None,
             world=config.world,
         )
-        origin = time.monotonic() - self.state.seconds
+        origin = time.monotonic() - state.seconds
         with threadpool_limits(threads):
             trainer = kind.trainer(msgspec.convert(config.settings, kind.settings), context)
             try:
-                if self.state.steps:
+                if state.steps:
                     trainer.restore(self._checkpoint_folder())
                 self._advance(trainer, origin, pause, watch)
                 self._keep_candidate(kind.model, trainer)
@@ -149,8 +160,8 @@ class Run:
         self,
         trainer: Trainer,
         origin: float,
-        pause: Callable[[RunState], bool],
-        watch: Callable[[RunState, Progress], None],
+        pause: Callable[[JobState], bool],
+        watch: Callable[[JobState, Progress], None],
     ) -> None:
         state, metrics = self.state, self.metrics()
         saved = msgspec.structs.replace(state)
@@ -167,10 +178,8 @@ class Run:
                 state.ending = "out of budget"
             watch(state, progress)
             pausing = pause(state)
-            due = (
-                state.seconds - saved.seconds >= state.config.checkpoint_s or state.spent - saved.spent >= 0.1
-            )
-            if due or pausing or state.ending:
+            due = state.seconds - saved.seconds >= state.config.checkpoint_s
+            if due or state.spent - saved.spent >= CHECKPOINT_SHARE or pausing or state.ending:
                 saved = msgspec.structs.replace(state)
                 self._checkpoint(trainer)
                 self.outputs.write(self.folder / "metrics.csv", csv_text(metrics.rows))
@@ -195,18 +204,15 @@ class Run:
 
     def _keep_candidate(self, model: str, trainer: Trainer) -> None:
         trained, state = trainer.result(), self.state
+        config = without_folders(state.config)
         candidate = Package.of(
             model,
             trained.tensors,
             settings=dict(trained.settings),
-            seed=state.config.seed,
+            seed=config.seed,
             parent=state.parent,
             scores=dict(trained.report),
-            job={
-                "config": without_folders(state.config),
-                "steps": state.steps,
-                "seconds": round(state.seconds, 1),
-            },
+            job={"config": config, "steps": state.steps, "seconds": round(state.seconds, 1)},
         )
         candidate.write(self.folder / "candidate", self.outputs.write)
         state.candidate_steps = state.steps
@@ -222,3 +228,83 @@ def _set_up_torch(device: str, threads: int, seed: int) -> None:
         raise InputError(f"torch cannot use the device {device!r}: {str(error).splitlines()[0]}") from error
     torch.set_num_threads(threads)
     torch.manual_seed(seed)
+
+
+def folder_for(config: JobConfig, fresh: bool = False) -> Path:
+    """The folder of the latest unfinished job that trains the same way, or else a new one."""
+
+    def fits(folder: Path) -> bool:
+        state = None if fresh else JOB_FOLDER.find(folder)
+        return bool(state and not _differences(state.config, config))
+
+    return folder_to_carry_on("jobs", config.job, fits, lambda folder: JOB_FOLDER.read(folder).judged)
+
+
+def train(
+    config: JobConfig,
+    folder: Path,
+    plugins: Mapping[str, str],
+    pause: Callable[[JobState], bool] = lambda _: False,
+    watch: Callable[[JobState, Progress], None] = lambda *_: None,
+    gate_progress: Callable[[int, int], None] = lambda *_: None,
+    *,
+    fresh: bool = False,
+    force: bool = False,
+) -> GateResult:
+    """`watch` and `pause` follow each step. If `pause` says so, the job saves its state and raises."""
+    store, threads = Store(), config.threads or cores()
+    model = JOB_KINDS[config.job].model
+    gate = GateRunner(config.gate, model, store, plugins, gate_progress, force) if config.gate else None
+    with JOB_FOLDER.claim(folder, force) as outputs:
+        job = _open_job(folder, config, store, fresh)
+        if job.state.outcome:
+            return job.state.outcome.as_already_finished(store)
+        if job.state.steps:
+            log.info("carrying on from a checkpoint", step=job.state.steps, folder=str(folder))
+        if config.world and not job.state.ending:
+            _check_world(config.world)
+        job.train(threads, pause, watch)
+        if plot := plot_metrics({config.job: job.metrics().rows}):
+            outputs.write(folder / "metrics.png", plot)
+        if not job.state.ending or pause(job.state):
+            raise AgentdError(f"stopped at step {job.state.steps}; run the same command to carry on")
+        try:
+            with open_workers(threads) as workers:
+                outcome = publish_if_good(job.candidate(), gate, store, folder, workers)
+        except BadCandidate:
+            job.finish(None)
+            raise
+        job.finish(outcome)
+    return outcome
+
+
+def _check_world(endpoint: str) -> None:
+    """Self-play comes last, and a world that is absent or taken should not cost the whole budget first."""
+    with closing(RemoteWorld(endpoint)) as world:
+        try:
+            world.hello()
+            world.claim()
+        except WorldError as error:
+            raise InputError(str(error)) from error
+
+
+def _differences(earlier: JobConfig, now: JobConfig) -> list[str]:
+    before, after = training_part(earlier), training_part(now)
+    return [key for key in after if digest(before[key]) != digest(after[key])]
+
+
+def _open_job(folder: Path, config: JobConfig, store: Store, fresh: bool) -> Job:
+    """The job in `folder`, which must train the same way, or a new one there."""
+    state = JOB_FOLDER.find(folder)
+    if fresh or not (state and state.steps):
+        start = starting_point(config, store)
+        remove_episodes(folder)
+        JOB_FOLDER.clear(folder)
+        return Job.create(folder, config, start)
+    if differences := _differences(state.config, config):
+        raise InputError(
+            f"{folder} holds a job that differs in {', '.join(differences)}; use another folder, or --fresh"
+        )
+    job = Job(folder)
+    job.state.config = config
+    return job

@@ -11,7 +11,7 @@ import numpy as np
 
 from agentd.runtime.events import Result
 
-Z = 1.959964
+Z = 1.959964  # 95% of a normal distribution lies within this many standard deviations.
 RESAMPLES = 2000
 DURING = "ended_during"
 """The detail that names the leaf that was running when the world ended an episode."""
@@ -43,7 +43,7 @@ class Difference(msgspec.Struct, kw_only=True):
 class Summary(msgspec.Struct, kw_only=True):
     models: dict[str, str]
     episodes: int
-    """Played to the end. An attempt that a world's fault cut short is not one."""
+    """RecordedResult to the end. An attempt that a world's fault cut short is not one."""
     successes: int
     success_rate: Estimate
     median_ticks: float | None
@@ -85,7 +85,8 @@ def summarise(models: Mapping[str, str], results: Sequence[Result]) -> Summary:
 
 
 def compare(first: Iterable[Result], other: Iterable[Result]) -> Difference:
-    pairs = paired(first, other)
+    by_seed = {result.seed: result for result in first if not result.world_fault}
+    pairs = [(by_seed[b.seed], b) for b in other if b.seed in by_seed and not b.world_fault]
     outcomes = Counter((a.status, b.status) for a, b in pairs)
     gained, lost = outcomes["failure", "success"], outcomes["success", "failure"]
     slower = [b.ticks - a.ticks for a, b in pairs if a.status == b.status == "success"]
@@ -96,11 +97,6 @@ def compare(first: Iterable[Result], other: Iterable[Result]) -> Difference:
         success_rate=paired_rates(gained, lost, len(pairs)),
         ticks=bootstrap_mean(slower) if len(slower) > 1 else None,
     )
-
-
-def paired(first: Iterable[Result], other: Iterable[Result]) -> list[tuple[Result, Result]]:
-    by_seed = {result.seed: result for result in first if not result.world_fault}
-    return [(by_seed[b.seed], b) for b in other if b.seed in by_seed and not b.world_fault]
 
 
 def wilson(successes: int, episodes: int) -> Estimate:
@@ -146,10 +142,8 @@ def _count(reasons: Iterable[str]) -> dict[str, int]:
     for reason in reasons:
         parts = re.split(r"(-?\b\d+(?:[.,]\d+)*\b)", reason)
         alike[tuple(parts[::2])].append(parts)
-    counts = {
-        "".join(column[0] if len(set(column)) == 1 else "N" for column in zip(*group, strict=True)): len(
-            group
-        )
-        for group in alike.values()
-    }
+    counts = {}
+    for group in alike.values():
+        columns = zip(*group, strict=True)
+        counts["".join(column[0] if len(set(column)) == 1 else "N" for column in columns)] = len(group)
     return dict(sorted(counts.items(), key=lambda cause: (-cause[1], cause[0])))

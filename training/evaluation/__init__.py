@@ -1,1 +1,0 @@
-"""Plays a tree on many seeds, with model versions that are fixed at the start."""

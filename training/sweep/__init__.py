@@ -1,1 +1,0 @@
-"""The model tester: trains a folder of configs in rounds, weeds them and ranks them."""
