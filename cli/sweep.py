@@ -69,18 +69,17 @@ def sweep(
             publish=not no_publish,
             progress=lambda n, done, total: show(f"round {n}", done / total, f"{done} of {total} configs"),
         ).run(fresh, force)
-    all_broken = state.standings[0].is_broken
-    outcome = state.outcome
+    all_broken, outcome = state.standings[0].is_broken, state.outcome
     reason = "no config gave a model" if all_broken else "publishing was turned off"
     if json:
         published = {"version": None, "published": None, "reason": reason}
         if outcome:
             published = {"version": outcome.version, "published": outcome.published, "reason": outcome.reason}
         print_json({"model": configs.model, **published, "ranking": state.standings, "out": out})
-        return int(all_broken)
-    _print_ranking(state.standings, configs.gate.measure)
-    print_text(f"Ranking, metrics and plots: {out}")
-    print_text(printable(outcome or f"Nothing was published: {reason}"))
+    else:
+        _print_ranking(state.standings, configs.gate.measure)
+        print_text(f"Ranking, metrics and plots: {out}")
+        print_text(printable(outcome or f"Nothing was published: {reason}"))
     return int(all_broken)
 
 

@@ -1,7 +1,8 @@
 """One version of a model: a manifest and safetensors weights, in memory or in a folder."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -112,11 +113,14 @@ class ModelVersion:
     version: str
     package: Package
 
-    def load(self) -> Any:
-        try:
-            return self.package.load()
-        except BadModel as error:
-            raise BadModel(f"{self.package.manifest.name}@{self.version}: {error}") from error
+
+@contextmanager
+def checking(reference: str) -> Iterator[None]:
+    """A model that fails a check inside is named in the message."""
+    try:
+        yield
+    except BadModel as error:
+        raise BadModel(f"{reference}: {error}") from error
 
 
 def read_manifest(folder: Path) -> Manifest:

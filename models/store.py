@@ -17,7 +17,7 @@ from agentd.base.errors import AgentdError, InputError, suggest
 from agentd.base.files import DRAFT, home, read_json, write_json
 from agentd.base.locks import Lock
 from agentd.models.kinds import MODEL_KINDS
-from agentd.models.package import BadModel, Package, read_manifest
+from agentd.models.package import BadModel, Package, checking, read_manifest
 
 SHIPPED = "shipped"
 SHIPPED_FOLDER = Path(__file__).with_name("shipped")
@@ -102,10 +102,8 @@ class Store:
         return package
 
     def load(self, name: str, version: str) -> Any:
-        try:
+        with checking(f"{name}@{version}"):
             return self.read(name, version).load()
-        except BadModel as error:
-            raise BadModel(f"{name}@{version}: {error}") from error
 
     def in_use(self, name: str) -> InUse:
         """What a daemon loads: the current version or, if that is bad, the latest good one before it."""
@@ -153,18 +151,13 @@ class Store:
         with self._locked(name):
             *earlier, current = self.history(name)
             for position, version in reversed(list(enumerate(earlier, 1))):
-                if version != current and self._is_sound(name, version):
-                    self._set_history(name, earlier[:position])
-                    return version
+                if version != current:
+                    with suppress(InputError):
+                        self._recheck(name, version)
+                        self._set_history(name, earlier[:position])
+                        return version
         left = " that is still there and sound" if earlier else ""
         raise AgentdError(f"nothing was current before {name}@{current}{left}")
-
-    def _is_sound(self, name: str, version: str) -> bool:
-        try:
-            self._recheck(name, version)
-        except InputError:
-            return False
-        return True
 
     def _recheck(self, name: str, version: str) -> None:
         """Without its plugin, the hash shows that a version is still what was checked when it was stored."""

@@ -63,7 +63,6 @@ def load_config(
     config = convert(replace(document, data=entries), JobConfig)
     changes = read_overrides(assignments or {})
     gate_changes = _take(changes, "gate.")
-    changes = {key.removeprefix("settings."): value for key, value in changes.items()}
     demos = config.demos and str((entries["demos"].place.folder / Path(config.demos).expanduser()).resolve())
     for source in ("demos", "world"):
         if getattr(config, source) and source not in kind.sources:
@@ -84,9 +83,8 @@ def training_part(config: JobConfig) -> dict[str, object]:
     part = {key: value for key, value in msgspec.to_builtins(config).items() if key not in free}
     # A job from before an upgrade lacks the newer settings, and has their defaults.
     with suppress(InputError, msgspec.ValidationError):
-        part["settings"] = msgspec.to_builtins(
-            msgspec.convert(config.settings, JOB_KINDS[config.job].settings)
-        )
+        settings = msgspec.convert(config.settings, JOB_KINDS[config.job].settings)
+        part["settings"] = msgspec.to_builtins(settings)
     return part
 
 
@@ -103,10 +101,8 @@ def without_folders(config: JobConfig) -> JobConfig:
 
 
 def _find(file: Path, job: str | None) -> Path:
-    shipped = Path(__file__).parent.glob("*/configs/")
-    return find(
-        "config", str(file), Place("--config"), [of for of in shipped if job in (None, of.parent.name)]
-    )
+    shipped = [path for path in Path(__file__).parent.glob("*/configs/") if job in (None, path.parent.name)]
+    return find("config", str(file), Place("--config"), shipped)
 
 
 def _mapping(value: Value | None) -> dict[str, Value]:
@@ -126,7 +122,7 @@ def _kind(job: Value) -> JobKind:
 
 def _settings(kind: JobKind, written: Value | None, changes: Mapping[str, Value]) -> Any:
     settings = convert(written, kind.settings) if written and _mapping(written) else kind.settings()
-    return _changed(settings, changes)
+    return _changed(settings, {key.removeprefix("settings."): value for key, value in changes.items()})
 
 
 def _gate(default: Gate, written: Value | None, changes: dict[str, Value]) -> Gate | None:

@@ -21,7 +21,7 @@ import structlog
 from threadpoolctl import threadpool_limits
 
 from agentd.base.errors import AgentdError, InputError, UnreachableError
-from agentd.models.package import ModelVersion
+from agentd.models.package import ModelVersion, checking
 from agentd.models.provider import Loaded, Models
 from agentd.runtime.events import Event, Observer, Result, Ticked
 from agentd.runtime.loop import play
@@ -94,10 +94,7 @@ class _EpisodePlayer:
         load_plugin_sources(evaluation.plugins)
         self.evaluation = evaluation
         self._spec = spec_from_data(evaluation.spec.to_data())
-        self._models = [
-            Models(given={name: Loaded(one.version, one.load()) for name, one in model_set.items()})
-            for model_set in evaluation.model_sets
-        ]
+        self._models = [_provider(model_set) for model_set in evaluation.model_sets]
         # Episodes run side by side, and sums must not depend on how many threads share them.
         threadpool_limits(1)
 
@@ -130,6 +127,14 @@ class _EpisodePlayer:
         result = msgspec.structs.replace(result, seed=key.seed, details=details | ending)
         recording = str(recorder.latest) if recorder and recorder.latest else None
         return RecordedResult(**msgspec.structs.asdict(result), recording=recording)
+
+
+def _provider(model_set: ModelSet) -> Models:
+    given = {}
+    for name, model in model_set.items():
+        with checking(f"{name}@{model.version}"):
+            given[name] = Loaded(model.version, model.package.load())
+    return Models(given=given)
 
 
 class Scheduler:

@@ -14,7 +14,7 @@ import msgspec
 
 from agentd.base.errors import InputError, UnreachableError
 from agentd.base.files import digest, has_content
-from agentd.models.package import BadModel, ModelVersion, Package
+from agentd.models.package import ModelVersion, Package, checking
 from agentd.models.store import Store, split_reference
 from agentd.training.episodes import (
     EpisodeKey,
@@ -125,15 +125,13 @@ def fixed_models(
 
 
 def _read_version(reference: str, store: Store) -> ModelVersion:
-    try:
+    with checking(reference):
         if Path(reference).is_dir() and ("/" in reference or "@" not in reference):
             model = ModelVersion(reference, Package.read(Path(reference)))
         else:
             name, version = split_reference(reference)
             model = ModelVersion(version, store.read(name, version))
         model.package.tensors()
-    except BadModel as error:
-        raise BadModel(f"{reference}: {error}") from error
     return model
 
 

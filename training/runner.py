@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 import structlog
@@ -62,6 +62,10 @@ class JobState(msgspec.Struct, kw_only=True):
         return min(1.0, max(by_time, by_steps))
 
 
+Watch: TypeAlias = Callable[[JobState, Progress], None]
+Pause: TypeAlias = Callable[[JobState], bool]
+"""Both are called after each step. If `Pause` says so, the job saves its state and stops."""
+
 JOB_FOLDER = FolderKind(
     state_file="job.json",
     state=JobState,
@@ -88,6 +92,12 @@ def starting_point(config: JobConfig, store: Store) -> ModelVersion | None:
     return ModelVersion(version, store.read(model, version))
 
 
+def create_job(folder: Path, config: JobConfig, start: ModelVersion | None) -> None:
+    if start:
+        start.package.write(folder / "start", JOB_FOLDER.outputs(folder).write)
+    JOB_FOLDER.save(folder, JobState(config=config, parent=start.version if start else None))
+
+
 class Job:
     """The training in one folder. A sweep has one for each config."""
 
@@ -95,13 +105,6 @@ class Job:
         self.folder = folder
         self.state = JOB_FOLDER.read(folder)
         self.outputs = JOB_FOLDER.outputs(folder)
-
-    @classmethod
-    def create(cls, folder: Path, config: JobConfig, start: ModelVersion | None) -> Self:
-        if start:
-            start.package.write(folder / "start", JOB_FOLDER.outputs(folder).write)
-        JOB_FOLDER.save(folder, JobState(config=config, parent=start.version if start else None))
-        return cls(folder)
 
     def metrics(self) -> Journal[dict[str, Any]]:
         """Rows that came after the last checkpoint are dropped, since those steps will be taken again."""
@@ -123,12 +126,7 @@ class Job:
         self.save_state()
         self.outputs.remove(self._checkpoint_folder())
 
-    def train(
-        self,
-        threads: int,
-        pause: Callable[[JobState], bool],
-        watch: Callable[[JobState, Progress], None] = lambda *_: None,
-    ) -> None:
+    def train(self, threads: int, pause: Pause, watch: Watch = lambda *_: None) -> None:
         """Train to the end, or until `pause` says so. Either way, there is a candidate afterwards."""
         state = self.state
         if state.steps and state.candidate_steps == state.steps and (state.ending or pause(state)):
@@ -156,13 +154,7 @@ class Job:
             finally:
                 getattr(trainer, "close", lambda: None)()
 
-    def _advance(
-        self,
-        trainer: Trainer,
-        origin: float,
-        pause: Callable[[JobState], bool],
-        watch: Callable[[JobState, Progress], None],
-    ) -> None:
+    def _advance(self, trainer: Trainer, origin: float, pause: Pause, watch: Watch) -> None:
         state, metrics = self.state, self.metrics()
         saved = msgspec.structs.replace(state)
         while not state.ending:
@@ -244,14 +236,14 @@ def train(
     config: JobConfig,
     folder: Path,
     plugins: Mapping[str, str],
-    pause: Callable[[JobState], bool] = lambda _: False,
-    watch: Callable[[JobState, Progress], None] = lambda *_: None,
+    pause: Pause = lambda _: False,
+    watch: Watch = lambda *_: None,
     gate_progress: Callable[[int, int], None] = lambda *_: None,
     *,
     fresh: bool = False,
     force: bool = False,
 ) -> GateResult:
-    """`watch` and `pause` follow each step. If `pause` says so, the job saves its state and raises."""
+    """Do whatever is left of the job in `folder`. A pause is an `AgentdError`."""
     store, threads = Store(), config.threads or cores()
     model = JOB_KINDS[config.job].model
     gate = GateRunner(config.gate, model, store, plugins, gate_progress, force) if config.gate else None
@@ -300,8 +292,8 @@ def _open_job(folder: Path, config: JobConfig, store: Store, fresh: bool) -> Job
         start = starting_point(config, store)
         remove_episodes(folder)
         JOB_FOLDER.clear(folder)
-        return Job.create(folder, config, start)
-    if differences := _differences(state.config, config):
+        create_job(folder, config, start)
+    elif differences := _differences(state.config, config):
         raise InputError(
             f"{folder} holds a job that differs in {', '.join(differences)}; use another folder, or --fresh"
         )

@@ -33,7 +33,7 @@ from agentd.training.folders import RECEIPTS, FolderKind, csv_text, folder_to_ca
 from agentd.training.gate import GateResult, GateRunner, publish_if_good, remove_episodes
 from agentd.training.job import JOB_KINDS, Gate
 from agentd.training.plots import plot_metrics, plot_scores
-from agentd.training.runner import JOB_FOLDER, Job, starting_point
+from agentd.training.runner import JOB_FOLDER, Job, create_job, starting_point
 from agentd.training.summary import bootstrap_mean
 from agentd.training.workers import Workers, load_plugin_sources
 
@@ -266,7 +266,7 @@ class Sweep:
             if state := JOB_FOLDER.find(folder):
                 JOB_FOLDER.save(folder, msgspec.structs.replace(state, config=config))
             else:
-                Job.create(folder, config, starting_point(config, store))
+                create_job(folder, config, starting_point(config, store))
         except InputError as error:
             standing.status, standing.reason = "invalid", str(error)
 

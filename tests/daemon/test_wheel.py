@@ -4,9 +4,10 @@ import json
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 from pathlib import Path
+
+import msgspec
 
 CHECKOUT = Path(__file__).parents[2]
 PACKAGES = [path.parent.name for path in CHECKOUT.glob("*/py.typed")]
@@ -29,7 +30,7 @@ def test_the_installed_wheel_has_every_file_and_plays(tmp_path, endpoint):
     assert not [str(file) for file in files if not (packages / "agentd" / file).exists()]
 
     # A folder named in a .pth file is searched, but its own .pth files, and so the checkout, are not.
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "dependencies.pth").write_text(str(Path(msgspec.__file__).parents[1]))
 
     def installed(*arguments):
         command = [prefix / "bin/agentd", *arguments, "--json"]

@@ -78,6 +78,12 @@ def test_version_3_spelling_and_treechop_without_observations(tmp_path):
     assert (treechop.inventories, treechop.equipped) == (None, None)
 
 
+def test_a_key_that_takes_a_list_is_left_out_and_other_numbers_keep_their_value(tmp_path):
+    states = [State(seed=0, task=Task("any"), tick=tick, obs={"pov": frame(tick)}) for tick in range(2)]
+    write_demo(tmp_path, "a", states, [{"corner": [1, 2, 3], "throttle": 0.5, "jump": True}])
+    assert next(Demos(tmp_path).chunks()).actions == [{"throttle": 0.5, "jump": 1}]
+
+
 def halve(path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
 

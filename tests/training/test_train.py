@@ -76,18 +76,22 @@ def test_the_same_command_carries_on_after_a_kill(home, stop):
     assert Store().load("dial", "1") == pytest.approx(0.41)
 
 
-@pytest.mark.parametrize(("stop", "threads"), [(signal.SIGTERM, 1), (signal.SIGINT, 2)])
-def test_a_stop_during_the_gate_is_reported_each_time_and_costs_no_training(home, stop, threads):
-    arguments = (*TRAIN[:-1], threads, "--steps", 2, "--set", "gate.set.sleep=0.4", "--json")
-    for _ in range(2):  # The second command goes straight to the gate.
-        played = sum(map(lines_in, home.glob("jobs/*/gate-*/episodes.jsonl")))
-        with started(*arguments, "--set", "gate.seeds=0:20") as process:
-            wait_for(lambda: sum(map(lines_in, home.glob("jobs/*/gate-*/episodes.jsonl"))) > played)  # noqa: B023
+def test_a_stop_during_the_gate_is_reported_and_costs_no_training(tmp_path):
+    job = ("train", "dial", *WITH_DIAL, "--steps", 2, "--out", tmp_path / "job")
+    gate = ("--set", "gate.set.sleep=0.2", "--set", "gate.seeds=0:500", "--json")
+
+    def played():
+        return sum(map(lines_in, tmp_path.glob("job/gate-*/episodes.jsonl")))
+
+    for stop, threads in [(signal.SIGINT, 2), (signal.SIGTERM, 1)]:  # The second goes straight to the gate.
+        before = played()
+        with started(*job, *gate, "--threads", threads) as process:
+            wait_for(lambda before=before: played() > before)
             process.send_signal(stop)
             assert "run the same command" in json.loads(process.communicate()[0])["error"]
             assert process.returncode == 1
-    report = agentd_json(*arguments[:-1])
-    assert (report["published"], [Path(report["out"])]) == ("1", list(home.glob("jobs/*")))
+    trained = metrics_of(tmp_path / "job")
+    assert (agentd_json(*job, "--no-gate")["published"], metrics_of(tmp_path / "job")) == ("1", trained)
 
 
 def test_a_job_from_before_a_new_setting_carries_on(home):

@@ -71,8 +71,7 @@ class Demos:
     def chunks(self, length: int = 1024, random: np.random.Generator | None = None) -> Iterator[Chunk]:
         """One pass over all trajectories, in an order that `random` shuffles."""
         count = len(self.trajectories)
-        order = range(count) if random is None else random.permutation(count)
-        for index in order:
+        for index in range(count) if random is None else random.permutation(count):
             yield from self.read(self.trajectories[index], length)
 
     def read(self, trajectory: str | Path, length: int = 1024) -> Iterator[Chunk]:
@@ -82,12 +81,34 @@ class Demos:
         if name in self.skipped:
             return
         try:
-            yield from _chunks(trajectory, name, length, self.items, self.frame)
+            yield from self._chunks(trajectory, name, length)
         except _DAMAGE as error:
             self.skipped[name] = str(error)
             log.warning("skipped a broken demonstration", demonstration=name, reason=str(error))
             if len(self.skipped) == len(self.trajectories):
                 raise InputError(f"{self.folder}: every demonstration is broken; {name}: {error}") from error
+
+    def _chunks(self, folder: Path, name: str, length: int) -> Iterator[Chunk]:
+        for file in (ARRAYS, VIDEO, METADATA):
+            if not (folder / file).is_file():
+                raise ValueError(f"{file} is missing")
+        steps = _Steps(folder / ARRAYS, self.items)
+        scale, (height, width) = VideoReformatter().reformat, self.frame
+        pictures = _last_frames(folder, steps.count + 1)
+        frames = (scale(picture, width, height, "rgb24").to_ndarray() for picture in pictures)
+        held = [next(frames)]
+        for start in range(0, steps.count, length):
+            stop = min(start + length, steps.count)
+            held = [held[-1], *islice(frames, stop - start)]
+            yield Chunk(
+                trajectory=name,
+                start=start,
+                frames=np.stack(held),
+                actions=steps.actions(start, stop),
+                rewards=steps.rewards[start:stop],
+                inventories=None if steps.inventories is None else steps.inventories[start : stop + 1],
+                equipped=None if steps.equipped is None else steps.equipped[start : stop + 1].tolist(),
+            )
 
 
 def _find(folder: Path, depth: int = 6) -> Iterator[Path]:
@@ -96,32 +117,6 @@ def _find(folder: Path, depth: int = 6) -> Iterator[Path]:
     if depth:
         for child in folder.glob("[!.]*/"):
             yield from _find(child, depth - 1)
-
-
-def _chunks(
-    folder: Path, name: str, length: int, items: Sequence[str], size: tuple[int, int]
-) -> Iterator[Chunk]:
-    for file in (ARRAYS, VIDEO, METADATA):
-        if not (folder / file).is_file():
-            raise ValueError(f"{file} is missing")
-    steps = _Steps(folder / ARRAYS, items)
-    scale, (height, width) = VideoReformatter().reformat, size
-    frames = (
-        scale(each, width, height, "rgb24").to_ndarray() for each in _last_frames(folder, steps.count + 1)
-    )
-    held = [next(frames)]
-    for start in range(0, steps.count, length):
-        stop = min(start + length, steps.count)
-        held = [held[-1], *islice(frames, stop - start)]
-        yield Chunk(
-            trajectory=name,
-            start=start,
-            frames=np.stack(held),
-            actions=steps.actions(start, stop),
-            rewards=steps.rewards[start:stop],
-            inventories=None if steps.inventories is None else steps.inventories[start : stop + 1],
-            equipped=None if steps.equipped is None else steps.equipped[start : stop + 1].tolist(),
-        )
 
 
 class _Steps:
