@@ -58,7 +58,7 @@ def test_a_longer_video_from_another_encoder_is_aligned_at_its_end(tmp_path):
     folder = record(tmp_path, "a")
     with av.open(str(folder / "recording.mp4"), "w") as video:
         stream = video.add_stream("mpeg4", 20)
-        stream.width = stream.height = 64
+        stream.codec_context.width = stream.codec_context.height = 64
         for tick in [25] * 7 + list(range(STEPS + 1)):
             video.mux(stream.encode(av.VideoFrame.from_ndarray(frame(tick), format="rgb24")))
         video.mux(stream.encode())

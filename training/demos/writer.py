@@ -124,9 +124,9 @@ def _arrays(states: Sequence[State], actions: Sequence[Action]) -> dict[str, Any
 def _write_video(path: Path, states: Sequence[State]) -> None:
     with av.open(str(path), "w") as video:
         stream = video.add_stream("libx264", TICKS_PER_S, {"crf": "12", "preset": "veryfast"})
-        stream.height, stream.width = states[0].obs["pov"].shape[:2]
-        stream.pix_fmt = "yuv444p"
-        stream.codec_context.thread_count = 1
+        codec = stream.codec_context
+        codec.height, codec.width = states[0].obs["pov"].shape[:2]
+        codec.pix_fmt, codec.thread_count = "yuv444p", 1
         for state in states:
             picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(state.obs["pov"]), format="rgb24")
             video.mux(stream.encode(picture))
