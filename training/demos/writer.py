@@ -31,6 +31,8 @@ from agentd.worlds.survival import COMMANDS, ITEMS, KEYS
 # The layout wants a folder named after one of MineRL's environments. Nothing reads the name.
 _ENVIRONMENTS = {"forest": "MineRLTreechop-v0"}
 _DEFAULT_ENVIRONMENT = "MineRLObtainIronPickaxe-v0"
+# Without `cpu-independent`, the same frames may give other bytes, and a repeat would look like new play.
+_ENCODING = {"crf": "12", "preset": "veryfast", "x264-params": "cpu-independent=1"}
 
 log = structlog.get_logger()
 
@@ -123,7 +125,7 @@ def _arrays(states: Sequence[State], actions: Sequence[Action]) -> dict[str, Any
 
 def _write_video(path: Path, states: Sequence[State]) -> None:
     with av.open(str(path), "w") as video:
-        stream = video.add_stream("libx264", TICKS_PER_S, {"crf": "12", "preset": "veryfast"})
+        stream = video.add_stream("libx264", TICKS_PER_S, _ENCODING)
         codec = stream.codec_context
         codec.height, codec.width = states[0].obs["pov"].shape[:2]
         codec.pix_fmt, codec.thread_count = "yuv444p", 1
