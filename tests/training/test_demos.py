@@ -8,6 +8,7 @@ from agentd.base.errors import InputError
 from agentd.training.demos.reader import Demos
 from agentd.training.demos.writer import write_demo
 from agentd.worlds.protocol import State, Task
+from agentd.worlds.sim.world import Simulator
 from agentd.worlds.survival import ITEMS
 
 STEPS = 20
@@ -85,11 +86,9 @@ def test_a_key_that_takes_a_list_is_left_out_and_other_numbers_keep_their_value(
 
 
 def test_the_same_play_written_again_adds_no_recording(tmp_path):
-    random = np.random.default_rng(0)
-    scene = random.integers(256, size=(40, 40, 3), dtype=np.uint8).repeat(4, 0).repeat(4, 1)
-    views = [scene[y : y + 64, x : x + 64] for y, x in np.cumsum(random.integers(-4, 5, (80, 2)), 0) % 96]
-    states = [State(seed=0, task=Task("any"), tick=0, obs={"pov": view}) for view in views]
-    assert len({write_demo(tmp_path, "a", states, [{}] * 79) for _ in range(8)}) == 1
+    world, actions = Simulator(), [{"forward": 1, "jump": 1, "camera": [0, 3]}] * 150
+    states = [world.reset(5, Task("forest")), *map(world.step, actions)]
+    assert len({write_demo(tmp_path, "a", states, actions) for _ in range(8)}) == 1
 
 
 def halve(path):
