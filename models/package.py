@@ -1,7 +1,8 @@
 """One version of a model: a manifest and safetensors weights, in memory or in a folder."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -103,6 +104,23 @@ class Package:
         if not finite:
             raise BadModel("a trial decision gave values that are not finite")
         return model
+
+
+@dataclass(frozen=True)
+class ModelVersion:
+    """A package, and what reports call it: its version in the store, or else its folder or its role."""
+
+    version: str
+    package: Package
+
+
+@contextmanager
+def checking(reference: str) -> Iterator[None]:
+    """A model that fails a check inside is named in the message."""
+    try:
+        yield
+    except BadModel as error:
+        raise BadModel(f"{reference}: {error}") from error
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -8,6 +8,7 @@ from agentd.base.errors import InputError
 from agentd.training.demos.reader import Demos
 from agentd.training.demos.writer import write_demo
 from agentd.worlds.protocol import State, Task
+from agentd.worlds.sim.world import Simulator
 from agentd.worlds.survival import ITEMS
 
 STEPS = 20
@@ -58,7 +59,7 @@ def test_a_longer_video_from_another_encoder_is_aligned_at_its_end(tmp_path):
     folder = record(tmp_path, "a")
     with av.open(str(folder / "recording.mp4"), "w") as video:
         stream = video.add_stream("mpeg4", 20)
-        stream.width = stream.height = 64
+        stream.codec_context.width = stream.codec_context.height = 64
         for tick in [25] * 7 + list(range(STEPS + 1)):
             video.mux(stream.encode(av.VideoFrame.from_ndarray(frame(tick), format="rgb24")))
         video.mux(stream.encode())
@@ -76,6 +77,18 @@ def test_version_3_spelling_and_treechop_without_observations(tmp_path):
     old, treechop = Demos(tmp_path).chunks()
     assert old.equipped == ["air"] * (STEPS + 1)
     assert (treechop.inventories, treechop.equipped) == (None, None)
+
+
+def test_a_key_that_takes_a_list_is_left_out_and_other_numbers_keep_their_value(tmp_path):
+    states = [State(seed=0, task=Task("any"), tick=tick, obs={"pov": frame(tick)}) for tick in range(2)]
+    write_demo(tmp_path, "a", states, [{"corner": [1, 2, 3], "throttle": 0.5, "jump": True}])
+    assert next(Demos(tmp_path).chunks()).actions == [{"throttle": 0.5, "jump": 1}]
+
+
+def test_the_same_play_written_again_adds_no_recording(tmp_path):
+    world, actions = Simulator(), [{"forward": 1, "jump": 1, "camera": [0, 3]}] * 150
+    states = [world.reset(5, Task("forest")), *map(world.step, actions)]
+    assert len({write_demo(tmp_path, "a", states, actions) for _ in range(8)}) == 1
 
 
 def halve(path):
