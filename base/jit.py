@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -40,8 +41,11 @@ def _compile(function: F, **options: Any) -> F:
 
 
 def _packages_behind(function: Callable[..., Any]) -> frozenset[Path]:
-    """The folders of a kernel and of the kernels that its module has imported."""
-    callees = [value.py_func for value in function.__globals__.values() if isinstance(value, Dispatcher)]
+    """The folders of a kernel, and of the kernels that its module has imported, alone or in their modules."""
+    imported = list(function.__globals__.values())
+    ours = (each for each in imported if isinstance(each, ModuleType) and each.__name__.startswith("agentd."))
+    values = (*imported, *(value for module in ours for value in vars(module).values()))
+    callees = [value.py_func for value in values if isinstance(value, Dispatcher)]
     return frozenset(Path(each.__code__.co_filename).parent for each in (function, *callees))
 
 

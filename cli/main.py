@@ -20,7 +20,7 @@ COMMANDS = {
     "replay": ("agentd.cli.replay:app", "List, explain, verify, view and export replay logs."),
     "eval": ("agentd.cli.eval:evaluate", "Play a tree on many seeds and report its success rate."),
     "train": ("agentd.cli.train:train", "Train a model, and publish it if it plays well enough."),
-    "sweep": ("agentd.cli.sweep:sweep", "Train a folder of configs in rounds and rank them."),
+    "sweep": ("agentd.cli.train:sweep", "Train a folder of configs in rounds and rank them."),
     "model": ("agentd.cli.model:app", "List, publish and switch model versions."),
     "see": ("agentd.cli.see:see", "Show what the survival model sees in an image."),
     "blueprint": ("agentd.cli.blueprint:app", "Describe or draw a blueprint file."),

@@ -49,7 +49,7 @@ class Models:
         return {name: loaded.version for name, loaded in self._loaded.items()}
 
     def require(self, names: Iterable[str], pins: Mapping[str, str]) -> None:
-        """Get ready for a tree. If a model is missing or bad, raises `InputError` and events nothing."""
+        """Get ready for a tree. If a model is missing or bad, raises `InputError` and changes nothing."""
         self.adopt(self.prepare(names, pins))
 
     def prepare(self, names: Iterable[str], pins: Mapping[str, str]) -> Selection:

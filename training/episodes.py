@@ -122,9 +122,7 @@ class _EpisodePlayer:
             recorder = DemoRecorder(root, f"team{key.model_set + 1}_seed" if key.model_set else "seed")
             observers.append(recorder)
         result = play(self._spec, world, key.seed, self._models[key.model_set], observers)
-        # A plugin's skill may have put anything in the place of `agent.results`.
-        details = result.details if isinstance(result.details, dict) else {}
-        result = msgspec.structs.replace(result, seed=key.seed, details=details | ending)
+        result = msgspec.structs.replace(result, seed=key.seed, details=result.details | ending)
         recording = str(recorder.latest) if recorder and recorder.latest else None
         return RecordedResult(**msgspec.structs.asdict(result), recording=recording)
 
