@@ -8,10 +8,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from agentd.models.provider import Models
-from agentd.models.survival.inventory import state_of
 from agentd.runtime.events import Ticked
 from agentd.runtime.loop import play
-from agentd.skills.survival.chop_plan import choose_move
+from agentd.skills.survival.chop import choose_move
+from agentd.skills.survival.craft import usable_commands
 from agentd.skills.survival.craft_plan import planner_for, target_of
 from agentd.trees.loader import load_tree
 from agentd.worlds.sim.survival_world import SurvivalWorld
@@ -87,13 +87,14 @@ def decisions():
     for seed in range(FIRST_SEED, FIRST_SEED + 10):
         play(load_tree("craft_pickaxe.yaml", {}), SurvivalWorld(), seed, models, [events.append])
     model, target = models("survival"), target_of("wooden_pickaxe")
+    planner = planner_for(model, usable_commands(SurvivalWorld().hello()))
 
     def chop(obs):
         choose_move(model, model.perceive(obs["pov"]))
 
     def craft(obs):
-        planner_for(model).bill.cache_clear()
-        planner_for(model).plan(state_of(obs["inventory"], model.perceive(obs["pov"]).flags), target)
+        planner.bill.cache_clear()
+        planner.plan(planner.state_of(obs["inventory"], model.perceive(obs["pov"]).flags), target)
 
     ticks = [event for event in events if isinstance(event, Ticked)]
     return [

@@ -6,7 +6,7 @@ for _name, _task in {"Survival": "survival", "Forest": "forest"}.items():
     gymnasium.register(
         f"agentd/{_name}-v0",
         "agentd.worlds.sim.env:SurvivalEnv",
-        vector_entry_point="agentd.worlds.sim.vector:SurvivalVectorEnv",
+        vector_entry_point="agentd.worlds.sim.env:SurvivalVectorEnv",
         kwargs={"task": _task},
         # The environment checks its own input, and each wrapper costs about a percent of a step.
         order_enforce=False,

@@ -11,12 +11,13 @@ import torch
 
 from agentd.models.provider import Models
 from agentd.models.survival.inventory import InventoryDynamics
-from agentd.models.survival.model import SurvivalModel
+from agentd.models.survival.model import SurvivalModel, settings_for
+from agentd.models.survival.names import RELEASED
 from agentd.runtime.events import Ticked
 from agentd.runtime.loop import play
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Steps
-from agentd.skills.survival.looking import model_of, see, survival_skill
+from agentd.skills.survival.looking import MOVING, model_of, see, survival_skill
 from agentd.training.survival.losses import imagine
 from agentd.training.survival.torch_network import TorchNetwork
 from agentd.trees.loader import load_tree
@@ -73,11 +74,11 @@ def train(minutes=4, episodes=40, ticks=1000):
         optimiser.step()
     with torch.no_grad():
         network.centroid = network.eval()(frames[[step.state.reward > 0 for step in steps]])[2].mean(0)
-    weights = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
-    return SurvivalModel(weights | InventoryDynamics.untrained().tensors())
+    inventory = InventoryDynamics.untrained(RELEASED.with_current_tables())
+    return SurvivalModel(network.tensors() | inventory.tensors(), settings_for(inventory.names))
 
 
-@survival_skill()
+@survival_skill((*MOVING, "sprint"))
 def random_shooting(agent: Agent) -> Steps:
     """Mine-JEPA's chopping planner."""
     while True:

@@ -19,10 +19,10 @@ from agentd.worlds.sim.survival_world import SurvivalWorld
 EPISODES, TICKS = 120, 1000
 
 
-def record(folder: Path) -> None:
+def record(folder: Path, episodes: int = EPISODES) -> None:
     world, models = SurvivalWorld(), Models()
     tree = load_tree("chop_trees.yaml", {"task.max_ticks": TICKS})
-    for seed in range(EPISODES):
+    for seed in range(episodes):
         events = []
         play(tree, world, seed, models, [events.append])
         actions = [event.action for event in events if isinstance(event, Ticked)][:-1]

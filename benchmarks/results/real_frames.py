@@ -8,8 +8,8 @@ from statistics import mean
 import numpy as np
 
 from agentd.models.store import Store
-from agentd.models.survival.moves import MOVES
-from agentd.skills.survival.chop_plan import choose_move
+from agentd.models.survival.names import MOVES
+from agentd.skills.survival.chop import choose_move
 from benchmarks.figure import Figure
 
 

@@ -1,40 +1,20 @@
 """Learned inventory dynamics: the next state is `state + g(state, command)`.
 
-A state is the 18 counts and the latent's two station readouts. `g` is a learned effect for each command,
+A state is the items' counts and whether each station is at hand. `g` is a learned effect for each command,
 times a learned gate that closes when something is lacking. Nothing here knows a recipe.
 """
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agentd.models.kinds import Tensors
-from agentd.models.survival.numpy_network import Floats, tensor
-from agentd.models.survival.readouts import STATIONS
-from agentd.worlds import survival
-from agentd.worlds.survival import ITEMS
+from agentd.models.survival.names import LEVELS, RELEASED, TrainedNames, rearranged
+from agentd.models.survival.network import Floats, tensor
 
-COMMANDS = tuple(
-    (verb, item) for verb, items in survival.COMMANDS.items() if verb != "equip" for item in items
-)
-PARTS = (*ITEMS, *(f"{station} at hand" for station in STATIONS))
-LEVELS = 12
-"""The gate tells counts apart up to this."""
-SHAPES = {
-    "effects": (len(COMMANDS), len(PARTS)),
-    "lacks": (len(COMMANDS), len(PARTS) * LEVELS),
-    "any_of": (len(COMMANDS), len(PARTS) * LEVELS),
-    "none_of": (len(COMMANDS),),
-}
-
-
-def state_of(inventory: Mapping[str, int], stations: Mapping[str, float]) -> tuple[int, ...]:
-    return (
-        *(inventory.get(item, 0) for item in ITEMS),
-        *(int(stations.get(name, 0) > 0.5) for name in STATIONS),
-    )
+COMMANDS, state_of = RELEASED.commands, RELEASED.state_of
+_WEIGHTS = ("effects", "lacks", "any_of", "none_of")
 
 
 def lacking(states: Any) -> Floats:
@@ -45,6 +25,7 @@ def lacking(states: Any) -> Floats:
 class InventoryDynamics(NamedTuple):
     """Holds numpy arrays in play, and torch tensors while it is fitted."""
 
+    names: TrainedNames
     effects: Any
     lacks: Any
     """What each lack costs a command."""
@@ -54,15 +35,19 @@ class InventoryDynamics(NamedTuple):
     """What it costs to have none of those."""
 
     @classmethod
-    def untrained(cls) -> Self:
-        return cls(**{name: np.zeros(shape, np.float32) for name, shape in SHAPES.items()})
+    def untrained(cls, names: TrainedNames = RELEASED) -> Self:
+        return cls(names, *(np.zeros(shape, np.float32) for shape in _shapes(names).values()))
 
     @classmethod
-    def load(cls, tensors: Tensors) -> Self:
-        return cls(**{name: tensor(tensors, f"inventory.{name}", *shape) for name, shape in SHAPES.items()})
+    def load(cls, tensors: Tensors, names: TrainedNames) -> Self:
+        return cls(names, *(tensor(tensors, name, *shape) for name, shape in _shapes(names).items()))
 
     def tensors(self) -> Tensors:
-        return {f"inventory.{name}": value for name, value in self._asdict().items()}
+        return {f"inventory.{name}": getattr(self, name) for name in _WEIGHTS}
+
+    def renamed(self, names: TrainedNames) -> Self:
+        """What it knows of these names. It expects nothing of a new command, and ignores a new item."""
+        return self.load(rearranged(self.tensors(), self.names, names, {}), names)
 
     def hindrance(self, lacks: Any) -> Any:
         """Minus the log of each command's gate, from `lacking(states)`."""
@@ -80,3 +65,8 @@ class InventoryDynamics(NamedTuple):
         """`g` for every state and command: [states, commands, parts]."""
         changes: Floats = self.works(states)[..., None] * self.effects
         return changes
+
+
+def _shapes(names: TrainedNames) -> dict[str, list[int]]:
+    axes = names.axes()
+    return {key: [*map(len, axes[key].values())] for key in (f"inventory.{name}" for name in _WEIGHTS)}

@@ -1,4 +1,4 @@
-"""Frames from users' files, and pictures of what the encoder makes of them."""
+"""Frames of any size and from users' files, and pictures of what the encoder makes of them."""
 
 import math
 import zipfile
@@ -6,13 +6,14 @@ import zlib
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageOps, ImageSequence
 
 from agentd.base.errors import InputError
-from agentd.models.survival.percept import Percept
+from agentd.models.survival.model import Percept
 from agentd.worlds.survival import FRAME_SIZE
 
 MAX_FRAMES, MAX_BYTES = 20_000, 1 << 30
@@ -24,50 +25,41 @@ TINTS = {
     "iron_ore": (255, 160, 0, 0.6),
     "crafting_table": (255, 0, 255, 0.6),
 }
+_UNREADABLE = (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error, Image.DecompressionBombError)
 Frame = NDArray[np.uint8]
 
 
 def read_frames(path: Path) -> list[Frame]:
-    """An image, an animation, or an `.npz` with `frames`. Each frame is cropped square and scaled to 64."""
+    """An image, an animation, or an `.npz` with `frames`."""
     try:
-        images = _arrays(path) if zipfile.is_zipfile(path) else ImageSequence.Iterator(Image.open(path))
-        frames = [_fit(image) for image in islice(images, MAX_FRAMES + 1)]
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        zipfile.BadZipFile,
-        zlib.error,
-        Image.DecompressionBombError,
-    ) as error:
-        raise InputError(
-            f"{path}: cannot read frames: {getattr(error, 'strerror', None) or error}"
-        ) from error
+        images: Iterator[Any] = (
+            _arrays(path) if zipfile.is_zipfile(path) else ImageSequence.Iterator(Image.open(path))
+        )
+        frames = [fitted(image) for image in islice(images, MAX_FRAMES + 1)]
+    except _UNREADABLE as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot read frames: {reason}") from error
     if not 0 < len(frames) <= MAX_FRAMES:
         raise InputError(f"{path}: there must be from 1 to {MAX_FRAMES:,} frames")
     return frames
 
 
-def _arrays(path: Path) -> Iterator[Image.Image]:
+def _arrays(path: Path) -> Iterator[Frame]:
     with np.load(path) as archive:
         if "frames" not in archive.files:
             raise ValueError(f"it has no array 'frames', only {archive.files}")
         if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
             raise ValueError(f"it unpacks to more than {MAX_BYTES >> 30} GiB")
-        frames = archive["frames"]
-    if (
-        frames.dtype != np.uint8
-        or frames.ndim not in (3, 4)
-        or frames.shape[-1] not in (3, 4)
-        or not frames.size
-    ):
-        raise ValueError(
-            f"'frames' must be uint8 [count, height, width, 3], not {frames.dtype} {list(frames.shape)}"
-        )
-    return map(Image.fromarray, frames.reshape(-1, *frames.shape[-3:]))
+        frames: Frame = archive["frames"]
+    kind, shape = frames.dtype, list(frames.shape)
+    if kind != np.uint8 or len(shape) not in (3, 4) or shape[-1] not in (3, 4) or not frames.size:
+        raise ValueError(f"'frames' must be uint8 [count, height, width, 3], not {kind} {shape}")
+    return iter(frames.reshape(-1, *shape[-3:]))
 
 
-def _fit(image: Image.Image) -> Frame:
+def fitted(image: Image.Image | Frame) -> Frame:
+    """The square in the middle, at the size that the model takes."""
+    image = image if isinstance(image, Image.Image) else Image.fromarray(image)
     upright = ImageOps.exif_transpose(image).convert("RGB")
     return np.asarray(ImageOps.fit(upright, (FRAME_SIZE, FRAME_SIZE), Image.Resampling.BOX))
 
@@ -93,11 +85,6 @@ def _tile(frame: Frame, percept: Percept, number: int) -> Image.Image:
     if (column := percept.trunk_column) is not None:
         draw.line((column * ZOOM + 1, 0, column * ZOOM + 1, tile.height), "yellow")
     draw.circle((middle, middle), 4, "red" if percept.aimed else None, "white")
-    draw.text(
-        (3, 2),
-        f"{number}{' water ahead' if percept.water_ahead else ''}",
-        "white",
-        stroke_width=1,
-        stroke_fill="black",
-    )
+    caption = f"{number} water ahead" if percept.water_ahead else str(number)
+    draw.text((3, 2), caption, "white", stroke_width=1, stroke_fill="black")
     return tile

@@ -8,13 +8,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from agentd.models.survival.inventory import COMMANDS, LEVELS, PARTS, InventoryDynamics
+from agentd.models.survival.inventory import InventoryDynamics
 from agentd.models.survival.model import SurvivalModel
+from agentd.models.survival.names import LEVELS, Command
 from agentd.skills.registry import Item
-from agentd.worlds.survival import ITEMS
+from agentd.skills.survival.looking import require_trained
 
 State: TypeAlias = tuple[int, ...]
-Target: TypeAlias = tuple[tuple[int, int], ...]
+Target: TypeAlias = tuple[tuple[str, int], ...]
 
 HORIZON, BEAM = 3, 2
 RAW_COST = 100
@@ -33,26 +34,29 @@ class Bill(NamedTuple):
 
 
 def target_of(items: Item | Mapping[Item, int]) -> Target:
-    wanted = {items: 1} if isinstance(items, str) else items
-    return tuple((PARTS.index(item), count) for item, count in wanted.items())
+    return ((items, 1),) if isinstance(items, str) else tuple(items.items())
 
 
 @lru_cache(maxsize=1)
-def planner_for(model: SurvivalModel) -> "CraftPlanner":
-    return CraftPlanner(model.inventory)
+def planner_for(model: SurvivalModel, usable: frozenset[Command]) -> "CraftPlanner":
+    """It knows only those of the model's commands that are `usable`."""
+    names = model.inventory.names
+    commands = tuple(command for command in names.commands if command in usable)
+    return CraftPlanner(model.inventory.renamed(names.changed(commands=commands)))
 
 
 class CraftPlanner:
     def __init__(self, dynamics: InventoryDynamics) -> None:
-        self._dynamics = dynamics
-        self.effects = np.rint(dynamics.effects).astype(int)
+        self._dynamics, self.state_of = dynamics, dynamics.names.state_of
+        self._commands, self._parts = dynamics.names.commands, dynamics.names.parts
+        self._effects = np.rint(dynamics.effects).astype(int)
         self._needs = [
             {part: int(count) for part, count in enumerate(row) if count} for row in _needs(dynamics)
         ]
-        self._makers = {int(part): int(command) for command, part in np.argwhere(self.effects > 0)}
+        self._makers = {int(part): int(command) for command, part in np.argwhere(self._effects > 0)}
         self.bill = lru_cache(maxsize=4096)(self._bill)
 
-    def plan(self, state: State, target: Target) -> list[int]:
+    def plan(self, state: State, target: Target) -> list[Command]:
         """The next few commands. Empty if the model sees no gain."""
         beam: list[tuple[State, list[int]]] = [(state, [])]
         for _ in range(HORIZON):
@@ -61,26 +65,27 @@ class CraftPlanner:
             for (reached, commands), row in zip(beam, works, strict=True):
                 for command in np.flatnonzero(row).tolist():
                     futures.setdefault(
-                        tuple((reached + self.effects[command]).tolist()), [*commands, command]
+                        tuple((reached + self._effects[command]).tolist()), [*commands, command]
                     )
             best = sorted(futures, key=lambda future: self.bill(future, target).cost)[:BEAM]
             if not best or self.bill(best[0], target).cost >= self.bill(beam[0][0], target).cost:
                 break
             beam = [(future, futures[future]) for future in best]
-        return beam[0][1]
+        return [self._commands[command] for command in beam[0][1]]
 
-    def after(self, state: State, command: int) -> State | None:
+    def after(self, state: State, command: Command) -> State | None:
         """None if the command would not work."""
-        works = self._dynamics.works([state])[0, command]
-        return tuple((state + self.effects[command]).tolist()) if works else None
+        if command not in self._commands:
+            return None
+        row = self._commands.index(command)
+        return tuple((state + self._effects[row]).tolist()) if self._dynamics.works([state])[0, row] else None
 
-    def changes(self, command: int) -> dict[str, int]:
-        return {
-            item: int(change) for item, change in zip(ITEMS, self.effects[command], strict=False) if change
-        }
+    def changes(self, command: Command) -> dict[str, int]:
+        effect = zip(self._dynamics.names.items, self._effects[self._commands.index(command)], strict=False)
+        return {item: int(change) for item, change in effect if change}
 
-    def needs_station(self, command: int, station: str) -> bool:
-        return PARTS.index(f"{station} at hand") in self._needs[command]
+    def needs_station(self, command: Command, station: str) -> bool:
+        return self._parts.index(f"{station} at hand") in self._needs[self._commands.index(command)]
 
     def _bill(self, state: State, target: Target) -> Bill:
         """What the target still takes, worked back through the learned effects."""
@@ -89,12 +94,12 @@ class CraftPlanner:
         def set_aside(part: int, count: int, making: tuple[int, ...]) -> int:
             short, commands = count - stock[part], 0
             if short > 0 and (part in making or part not in self._makers):
-                missing[PARTS[part]] += short
+                missing[self._parts[part]] += short
                 stock[part] += short
             elif short > 0:
                 maker = self._makers[part]
-                verbs.add(COMMANDS[maker][0])
-                effect = self.effects[maker].tolist()
+                verbs.add(self._commands[maker][0])
+                effect = self._effects[maker].tolist()
                 commands = batches = math.ceil(short / effect[part])
                 taken = {
                     need: least - min(0, effect[need]) * (batches - 1)
@@ -107,13 +112,16 @@ class CraftPlanner:
             stock[part] -= count
             return commands
 
-        commands = sum(set_aside(part, count, ()) for part, count in target)
+        for item, _ in target:
+            require_trained(item, self._parts)
+        commands = sum(set_aside(self._parts.index(item), count, ()) for item, count in target)
         return Bill(commands, missing, "nearbySmelt" in verbs)
 
 
 def _needs(dynamics: InventoryDynamics) -> np.ndarray:
     """The least of each part with which each command works, found by asking the model."""
-    probes = np.full((len(PARTS), LEVELS, len(PARTS)), LEVELS)
-    probes[np.arange(len(PARTS)), :, np.arange(len(PARTS))] = np.arange(LEVELS)
-    closed = ~dynamics.works(probes.reshape(-1, len(PARTS))).reshape(len(PARTS), LEVELS, -1)
+    commands, parts = dynamics.effects.shape
+    probes = np.full((parts, LEVELS, parts), LEVELS)
+    probes[np.arange(parts), :, np.arange(parts)] = np.arange(LEVELS)
+    closed = ~dynamics.works(probes.reshape(-1, parts)).reshape(parts, LEVELS, commands)
     return np.asarray(closed.sum(1).T)

@@ -8,7 +8,7 @@ import numpy as np
 
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Steps
-from agentd.skills.survival.looking import change, facing, see
+from agentd.skills.survival.looking import changed_share, facing, frame_of, see
 from agentd.worlds.protocol import Action
 
 Attempt: TypeAlias = Generator[Action, None, bool]
@@ -23,8 +23,13 @@ TUNNEL_PITCH = 40.0
 MOVING_VIEW = 0.3
 """The share of pixels that change in a tick when the agent moves, and not when a block cracks."""
 CROSSHAIR = np.s_[27:37, 27:37]
-CRACKS_SHOW_BY = 24
-GRAVITY = 0.075
+CRACKS_SHOW_BY, WEDGED_AFTER = 24, 12
+"""The ticks without any change in the view after which digging, and pushing ahead, have come to nothing."""
+BROKEN_DEPTH, BROKEN_SHARE, NEW_TARGET_DEPTH = 0.3, 0.06, 0.15
+"""How much further the crosshair sees once a block is gone: in blocks, plus a share of the range."""
+STAIR_CUTS = ((0, 0.9), (-35, 1.15), (-90, 0.9))
+"""The pitch and range of each block that is in the way of a step up."""
+FALL_ACCELERATION = 0.075
 SHUFFLES = 5
 SIDESTEPS = ("forward", "back", "left", "right", "forward left", "back right", "forward right", "back left")
 OPPOSITE = {"forward": "back", "back": "forward", "left": "right", "right": "left"}
@@ -46,15 +51,16 @@ def nearest_axis(yaw: float) -> float:
 def strike(agent: Agent, patience: int) -> Attempt:
     """Hold attack until the crosshair sees further, or something else. False if nothing cracks."""
     start = last = see(agent)
-    untouched = agent.frame[CROSSHAIR]
+    untouched = frame_of(agent)[CROSSHAIR]
     for tick in range(0, patience, LOOK_EVERY):
-        if tick == CRACKS_SHOW_BY and not change(untouched, agent.frame[CROSSHAIR]):
+        if tick == CRACKS_SHOW_BY and not changed_share(untouched, frame_of(agent)[CROSSHAIR]):
             return False
         yield from hold("attack", LOOK_EVERY)
         now = see(agent)
         agent.explain(**now.summary)
         further = now.range - max(start.range, last.range)
-        if further > 0.3 + 0.06 * start.range or (now.target != last.target and further > 0.15):
+        least = BROKEN_DEPTH + BROKEN_SHARE * start.range if now.target == last.target else NEW_TARGET_DEPTH
+        if further > least:
             break
         last = now
     return True
@@ -74,13 +80,13 @@ def tunnel_step(agent: Agent, yaw: float) -> Attempt:
     for keys in ("forward attack", "forward left", "forward right", "forward attack"):
         moving = idle = 0
         for _ in range(2 * LONGEST_BREAK["soil"] + 20 if "attack" in keys else 8):
-            before = agent.frame
+            before = frame_of(agent)
             yield from hold(keys, 1)
-            changed = change(before, agent.frame)
+            changed = changed_share(before, frame_of(agent))
             moving, idle = moving + 1 if changed > MOVING_VIEW else 0, 0 if changed else idle + 1
             if moving >= STEP_TICKS:
                 return True
-            if idle > 12:
+            if idle > WEDGED_AFTER:
                 break
     return False
 
@@ -89,9 +95,8 @@ def stair_step(agent: Agent, yaw: float) -> Steps:
     """Cut a way one block up and one ahead, and take it."""
     yield from look(agent, yaw, 0)
     yield from hold("forward", 4)
-    yield from clear(agent, 0, 0.9)
-    yield from clear(agent, -35, 1.15)
-    yield from clear(agent, -90, 0.9)
+    for pitch, within in STAIR_CUTS:
+        yield from clear(agent, pitch, within)
     yield from look(agent, pitch=0)
     yield from hold("forward jump", 8)
     yield from hold("forward", 4)
@@ -105,12 +110,12 @@ def shaft_step(agent: Agent) -> Generator[Action, None, int]:
             return fallen
         # Feet on the hole's rim do not fall in. Shuffle there and back, until that leads somewhere.
         for keys in agent.random.permutation(SIDESTEPS):
-            before = agent.frame
+            before = frame_of(agent)
             for way in (keys, " ".join(map(OPPOSITE.__getitem__, keys.split()))):
                 yield from hold(way, 2)
                 yield from hold("", 3)
             yield from hold("", 4)
-            if change(before, agent.frame) > 2 * MOVING_VIEW:
+            if changed_share(before, frame_of(agent)) > 2 * MOVING_VIEW:
                 break
     return 0
 
@@ -118,11 +123,11 @@ def shaft_step(agent: Agent) -> Generator[Action, None, int]:
 def _dig_until_falling(agent: Agent) -> Generator[Action, None, int]:
     falling = idle = 0
     for _ in range(2 * LONGEST_BREAK["soil"] if agent.equipped.endswith("pickaxe") else ROCK_BY_HAND + 10):
-        before = agent.frame
+        before = frame_of(agent)
         yield {"attack": 1}
-        changed = change(before, agent.frame)
+        changed = changed_share(before, frame_of(agent))
         if changed <= MOVING_VIEW and falling > 2:
-            return max(1, round(GRAVITY / 2 * (falling - 1) ** 2))
+            return max(1, round(FALL_ACCELERATION / 2 * (falling - 1) ** 2))
         falling, idle = falling + 1 if changed > MOVING_VIEW else 0, 0 if changed else idle + 1
         if idle > CRACKS_SHOW_BY:
             break

@@ -1,37 +1,40 @@
 """Looking: the shared percept, turning the head, and the conditions on the view."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import closing
 from functools import wraps
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from agentd.models.survival.model import SurvivalModel
-from agentd.models.survival.percept import Percept
-from agentd.models.survival.readouts import MAP_SIZE
+from agentd.models.survival.model import Percept, SurvivalModel
+from agentd.models.survival.names import MAP_SIZE
 from agentd.skills.agent import Agent
-from agentd.skills.registry import Names, Steps, condition, skill
+from agentd.skills.registry import Failed, Names, Steps, condition, skill
 from agentd.worlds.building.claims import build_at_risk
-from agentd.worlds.protocol import Action
+from agentd.worlds.protocol import Action, Capabilities, Task
+from agentd.worlds.survival import FRAME_SIZE
 
 F = TypeVar("F", bound=Callable[..., Steps])
 
 MODELS = ("survival",)
-MOVING = ("pov", "camera", "forward", "back", "left", "right", "jump", "sprint", "attack")
+LOOKING = ("pov", "camera")
+WALKING = (*LOOKING, "forward", "jump")
+MOVING = (*WALKING, "back", "left", "right", "attack")
+"""`sprint` and `sneak` are a mere help, which skills do without in a world that lacks them."""
 view_condition = condition(needs=("pov",), models=MODELS)
 
 STALE_AFTER = 8
 """Conditions make do with a percept this many ticks old, so that they cost almost nothing."""
 TRUNK_NEAR = 9.0
 """In moves: from here on, chopping takes over from searching."""
+SURELY_SWIMMING, MAYBE_SWIMMING = 0.85, 0.2
 _HARMFUL = frozenset({"attack", "place"})
-_PIXEL = math.tan(math.radians(65)) * 2 / MAP_SIZE
-_OFFSETS = (np.arange(MAP_SIZE) - (MAP_SIZE - 1) / 2) * _PIXEL
 
 
-def survival_skill(needs: Names = MOVING) -> Callable[[F], F]:
+def survival_skill(needs: Names = MOVING, prepare: Callable[..., Task] | None = None) -> Callable[[F], F]:
     """Register a skill that plays by eye. It neither strikes nor places where that could harm a build."""
 
     def register(function: F) -> F:
@@ -44,13 +47,13 @@ def survival_skill(needs: Names = MOVING) -> Callable[[F], F]:
                         action = {key: value for key, value in action.items() if key not in _HARMFUL}
                     yield action
 
-        skill(needs=needs, models=MODELS)(careful)
+        skill(needs=needs, models=MODELS, prepare=prepare)(careful)
         return function
 
     return register
 
 
-class _Eyes:
+class _LastLook:
     def __init__(self, _: Agent) -> None:
         self.tick = -STALE_AFTER - 1
         self.seen: tuple[Any, bytes] = (None, b"")
@@ -62,15 +65,33 @@ def model_of(agent: Agent) -> SurvivalModel:
     return model
 
 
+def require_trained(name: str, trained_with: Collection[str]) -> None:
+    if name not in trained_with:
+        raise Failed(f"the survival model in use was not trained with {name}")
+
+
+def missing_keys(world: Capabilities, keys: Iterable[str]) -> list[str]:
+    return sorted(set(keys).difference(world.observations, world.actions))
+
+
+def frame_of(agent: Agent) -> NDArray[np.uint8]:
+    """The world's frame as the model takes it."""
+    if agent.frame.shape[:2] == (FRAME_SIZE, FRAME_SIZE):
+        return agent.frame
+    from agentd.models.survival.pictures import fitted  # Pillow is slow to import.
+
+    return fitted(agent.frame)
+
+
 def see(agent: Agent, *, max_age: int = 0) -> Percept:
     """The current frame's percept. No frame is encoded twice."""
-    eyes = agent.memory(_Eyes)
-    if agent.tick - eyes.tick > max_age:
+    last = agent.memory(_LastLook)
+    if agent.tick - last.tick > max_age:
         seen = model_of(agent), agent.frame.tobytes()
-        if seen != eyes.seen:
-            eyes.percept = seen[0].perceive(agent.frame)
-        eyes.tick, eyes.seen = agent.tick, seen
-    return eyes.percept
+        if seen != last.seen:
+            last.percept = seen[0].perceive(frame_of(agent))
+        last.tick, last.seen = agent.tick, seen
+    return last.percept
 
 
 def wrapped(degrees: Any) -> Any:
@@ -88,17 +109,20 @@ def facing(agent: Agent, yaw: float | None = None, pitch: float | None = None) -
 def rays(agent: Agent) -> tuple[Any, Any, Any]:
     """For each pixel of the maps: how far right, up and ahead its ray goes for each block of depth."""
     pitch = math.radians(agent.pitch or 0)
-    down = _OFFSETS[:, None]
+    height, width = agent.world.frame
+    # The square that is cut from a tall frame spans less than the field of view.
+    half_side = math.tan(math.radians(agent.world.field_of_view / 2)) * min(1, width / height)
+    offsets = (np.arange(MAP_SIZE) - (MAP_SIZE - 1) / 2) * (half_side * 2 / MAP_SIZE)
+    down = offsets[:, None]
     up, ahead = -math.sin(pitch) - down * math.cos(pitch), math.cos(pitch) - down * math.sin(pitch)
-    right, up, ahead = np.broadcast_arrays(_OFFSETS, up, ahead)
+    right, up, ahead = np.broadcast_arrays(offsets, up, ahead)
     return right, up, ahead
 
 
-def change(before: Any, after: Any) -> float:
+def changed_share(before: Any, after: Any) -> float:
     """The share of pixels that differ. Cracks, clouds and ripples change a few, and moving changes many."""
-    return int(np.count_nonzero(np.abs(before[..., 1].astype(np.int16) - after[..., 1]) > 1)) / int(
-        before[..., 1].size
-    )
+    differs = np.abs(before[..., 1].astype(np.int16) - after[..., 1]) > 1
+    return int(np.count_nonzero(differs)) / int(differs.size)
 
 
 @view_condition
@@ -122,7 +146,7 @@ def water_ahead(agent: Agent) -> bool:
 @view_condition
 def in_water(agent: Agent) -> bool:
     """The agent is swimming."""
-    return see(agent, max_age=STALE_AFTER).flags["swimming"] > 0.85
+    return see(agent, max_age=STALE_AFTER).flags["swimming"] > SURELY_SWIMMING
 
 
 @view_condition

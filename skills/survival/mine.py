@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from agentd.models.survival.percept import MIDDLE, Percept
-from agentd.models.survival.readouts import BEARINGS
+from agentd.models.survival.model import Percept
+from agentd.models.survival.names import AHEAD
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Count, Failed, Steps, condition
 from agentd.skills.survival.chop import PICKUP_TICKS
-from agentd.skills.survival.craft import Workshop
+from agentd.skills.survival.craft import StationMemory
 from agentd.skills.survival.digging import (
     LONGEST_BREAK,
     TUNNEL_PITCH,
@@ -22,13 +22,24 @@ from agentd.skills.survival.digging import (
     strike,
     tunnel_step,
 )
-from agentd.skills.survival.looking import MOVING, STALE_AFTER, rays, see, survival_skill, view_condition
+from agentd.skills.survival.looking import (
+    LOOKING,
+    MOVING,
+    STALE_AFTER,
+    model_of,
+    rays,
+    require_trained,
+    see,
+    survival_skill,
+    view_condition,
+)
 from agentd.worlds.protocol import Positive
 from agentd.worlds.survival import EYE_HEIGHT
 
 Findable: TypeAlias = Literal["iron_ore", "coal", "crafting_table"]
 
-AHEAD = BEARINGS.index(0)
+TOO_RISKY = 0.6
+FACE_TO_MIDDLE = 0.4
 NEAR_ENOUGH = 3.2
 """In blocks of depth: well within reach, so that a glimpse can be struck."""
 LEAST_SEEN = 2.0
@@ -38,10 +49,10 @@ MOST_MISTAKES, FALSE_ALARM_PAUSE = 3, 40
 USUAL_TABLE = (30.0, 2.2)
 """The pitch and distance of a table that the agent has placed on level ground."""
 
-mining_skill = survival_skill(needs=(*MOVING, "inventory"))
+fetching_skill = survival_skill((*MOVING, "inventory"))
 
 
-class Mine:
+class MineMemory:
     """What the agent remembers of its digging. Forgetting the depth would take it down into the lava."""
 
     def __init__(self, agent: Agent) -> None:
@@ -69,33 +80,33 @@ class Spot(NamedTuple):
     distance: float
 
 
-@mining_skill
+@survival_skill((*LOOKING, "forward", "back", "left", "right", "attack"))
 def dig_down(agent: Agent, depth: Count = 40) -> Steps:
     """Sink a shaft until it is `depth` blocks deep, counting earlier digging. It stops short of water.
 
     The default ends well above the lava, from any height at which trees grow.
     """
-    mine = agent.memory(Mine)
+    mine = agent.memory(MineMemory)
     while mine.depth < depth:
         yield from look(agent, pitch=90)
         percept = see(agent)
         agent.explain(**percept.summary, depth=mine.depth)
-        if percept.mask("water")[MIDDLE, MIDDLE].mean() > 0.5:
+        if percept.at_crosshair("water") > 0.5:
             raise Failed("water below")
         if not (fallen := (yield from shaft_step(agent))):
             raise Failed("cannot get further down")
         mine.descend(fallen)
 
 
-@mining_skill
+@survival_skill((*LOOKING, "forward", "left", "right", "attack"))
 def tunnel(agent: Agent, blocks: Positive = 8) -> Steps:
     """Dig a level tunnel this many blocks on, turning away from drops and water."""
-    mine = agent.memory(Mine)
+    mine = agent.memory(MineMemory)
     for _ in range(blocks):
         yield from look(agent, mine.heading, TUNNEL_PITCH)
         percept = see(agent)
         agent.explain(**percept.summary, depth=mine.depth)
-        risky = max(percept.hazards[name][AHEAD] for name in ("cliff", "water")) > 0.6
+        risky = max(percept.hazards[name][AHEAD] for name in ("cliff", "water")) > TOO_RISKY
         if risky or not (yield from tunnel_step(agent, mine.heading)):
             mine.turn_right()
     # The roof is out of view while digging. A look back shows it to conditions such as `sees`.
@@ -107,43 +118,45 @@ def tunnel(agent: Agent, blocks: Positive = 8) -> Steps:
 @condition()
 def deeper_than(agent: Agent, depth: Count) -> bool:
     """The agent has dug at least this many blocks down."""
-    return agent.memory(Mine).depth >= depth
+    return agent.memory(MineMemory).depth >= depth
 
 
 @view_condition
 def sees(agent: Agent, block: Findable = "iron_ore") -> bool:
     """This block is in view and within reach."""
-    if agent.tick < agent.memory(Mine).blind_until:
+    require_trained(block, model_of(agent).trained_with.masks)
+    if agent.tick < agent.memory(MineMemory).blind_until:
         return False
     return _patch(see(agent, max_age=STALE_AFTER), block) is not None
 
 
-@mining_skill
+@fetching_skill
 def mine(agent: Agent, block: Findable = "iron_ore") -> Steps:
     """Break and collect every such block that can be seen from here: a whole vein, say."""
+    require_trained(block, model_of(agent).trained_with.masks)
     held = agent.count(block)
     broken = 0
     while broken < agent.count(block) - held + MOST_MISTAKES and (yield from _take_one(agent, block)):
         broken += 1
-    agent.memory(Mine).blind_until = agent.tick + FALSE_ALARM_PAUSE
+    agent.memory(MineMemory).blind_until = agent.tick + FALSE_ALARM_PAUSE
     if agent.count(block) == held:
         raise Failed(f"got no {block}")
 
 
-@mining_skill
+@fetching_skill
 def take_table(agent: Agent) -> Steps:
     """Break the crafting table nearby and pick it up again. It also succeeds if that is already done."""
-    workshop = agent.memory(Workshop)
-    yield from workshop.settle()
+    stations = agent.memory(StationMemory)
+    yield from stations.settle()
     held, heading = agent.count("crafting_table"), agent.yaw
-    if pose := workshop.poses.get("crafting_table"):
+    if pose := stations.poses.get("crafting_table"):
         yield from look(agent, *pose)
         yield from _break_and_fetch(agent, "crafting_table")
     found = agent.count("crafting_table") > held or (yield from _take_one(agent, "crafting_table"))
-    if not (pose or found or held) and "crafting_table" in workshop.left_standing:
+    if not (pose or found or held) and "crafting_table" in stations.left_standing:
         # An earlier try may have been cut off between breaking the table and reaching its drop.
         yield from _fetch(agent, "crafting_table", Spot(heading, *USUAL_TABLE), held)
-    workshop.forget("crafting_table")
+    stations.forget("crafting_table")
     if agent.count("crafting_table") == held and (pose or found or not held):
         raise Failed("could not get the table back")
 
@@ -154,7 +167,7 @@ def _take_one(agent: Agent, block: Findable) -> Attempt:
     for turn, pitch in ((agent.yaw - start, agent.pitch), *LOOKS_AROUND):
         yield from look(agent, start + turn, pitch)
         for _ in range(3):
-            if see(agent).target == block or see(agent).mask(block)[MIDDLE, MIDDLE].mean() > 0.5:
+            if see(agent).target == block or see(agent).at_crosshair(block) > 0.5:
                 yield from _break_and_fetch(agent, block)
                 return True
             if not (glimpse := _spot(agent, block)):
@@ -200,11 +213,8 @@ def _fetch(agent: Agent, block: Findable, spot: Spot, held: int) -> Steps:
 
 def _dig_towards(agent: Agent, spot: Spot) -> Steps:
     yield from hold("", PICKUP_TICKS - 2)
-    distance = spot.distance + 0.4
-    level, height = (
-        distance * math.cos(math.radians(spot.pitch)),
-        EYE_HEIGHT - distance * math.sin(math.radians(spot.pitch)),
-    )
+    distance, pitch = spot.distance + FACE_TO_MIDDLE, math.radians(spot.pitch)
+    level, height = distance * math.cos(pitch), EYE_HEIGHT - distance * math.sin(pitch)
     axis = nearest_axis(spot.yaw)
     ahead, aside = (level * wave(math.radians(spot.yaw - axis)) for wave in (math.cos, math.sin))
     for yaw, blocks in ((axis, ahead), (axis + math.copysign(90, aside), abs(aside))):

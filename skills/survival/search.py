@@ -2,27 +2,42 @@
 
 import numpy as np
 
-from agentd.models.survival.readouts import BEARINGS, MAP_SIZE
+from agentd.models.survival.names import AHEAD, MAP_SIZE
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Failed, Steps, condition
 from agentd.skills.survival.digging import Attempt, hold, look, nearest_axis, stair_step, tunnel_step
-from agentd.skills.survival.looking import TRUNK_NEAR, facing, rays, see, survival_skill
+from agentd.skills.survival.looking import (
+    MAYBE_SWIMMING,
+    TRUNK_NEAR,
+    WALKING,
+    facing,
+    frame_of,
+    rays,
+    see,
+    survival_skill,
+)
 from agentd.skills.survival.route import STUCK, TRAVEL_PITCH, Route
 
 SURVEY_EVERY, SURVEY_IN_CAVES_EVERY = 70, 16
 SURVEY_VIEWS = 4
-AHEAD = BEARINGS.index(0)
-HARDNESS = {"leaves": 0, "soil": 1, "nothing": 2, "log": 3}
-MOST_STAIRS = 8
+IN_CAVE, DAYLIGHT = 0.8, 110
+"""A chance of being underground, and the brightness of a pixel that shows the way out."""
+FAINTEST_LEAVES, FAINTEST_TRUNK, TRUNK_PULL, LEAST_PULL = 0.25, 0.3, 4, 0.35
 DRY_LOOKS = 3
 
+# Getting free takes the wall of least effort: its hardness, less for open sky above it, and some chance.
+WALL_PITCH, WALL_RANGE = -20, 3.5
+HARDNESS, HARDEST = {"leaves": 0, "soil": 1, "nothing": 2, "log": 3}, 4
+ABOVE_WALL, OPEN_DEPTH, OPENNESS_WORTH, WHIM = np.s_[:10, 12:20], 10, 4, 1.5
+MOST_STAIRS = 8
 
-@survival_skill()
+
+@survival_skill(WALKING)
 def search(agent: Agent) -> Steps:
     """Cover ground until a trunk is near, heading for any trees in view. Fails when it is stuck."""
     route = agent.memory(Route)
     while route.frustration < STUCK:
-        in_cave = see(agent).flags["underground"] > 0.8
+        in_cave = see(agent).flags["underground"] > IN_CAVE
         if agent.tick >= route.ignore_trees_until:
             if see(agent).moves_to_log < TRUNK_NEAR:
                 return
@@ -34,13 +49,13 @@ def search(agent: Agent) -> Steps:
     raise Failed("stuck")
 
 
-@survival_skill()
+@survival_skill(WALKING)
 def leave_water(agent: Agent) -> Steps:
     """Swim with the head up until there is land underfoot, trying another bank when one is too steep."""
     route = agent.memory(Route)
     dry_looks = 0
     # At the top of a bob beside the bank, a swimmer's view can pass for a walker's.
-    while (dry_looks := 0 if see(agent).flags["swimming"] > 0.2 else dry_looks + 1) < DRY_LOOKS:
+    while (dry_looks := 0 if see(agent).flags["swimming"] > MAYBE_SWIMMING else dry_looks + 1) < DRY_LOOKS:
         if route.frustration >= STUCK:
             route.start_afresh(agent)
         if agent.tick >= route.ignore_trees_until:
@@ -54,18 +69,18 @@ def stuck(agent: Agent) -> bool:
     return agent.memory(Route).frustration >= STUCK
 
 
-@survival_skill()
+@survival_skill((*WALKING, "left", "right", "attack"))
 def get_free(agent: Agent) -> Steps:
     """Cut through leaves, or cut stairs up the softest, lowest wall. In the open, set off afresh."""
     route = agent.memory(Route)
     walls = []
     for quarter in range(4):
-        yield from look(agent, nearest_axis(route.heading) + 90 * quarter, -20)
+        yield from look(agent, nearest_axis(route.heading) + 90 * quarter, WALL_PITCH)
         percept = see(agent)
-        if percept.range < 3.5:
-            open_above = float((percept.depth[:10, 12:20] > 10).mean())
-            effort = HARDNESS.get(percept.target, 4) - 4 * open_above + agent.random.uniform(0, 1.5)
-            walls.append((effort, agent.yaw, percept.target))
+        if percept.range < WALL_RANGE:
+            open_above = float((percept.depth[ABOVE_WALL] > OPEN_DEPTH).mean())
+            effort = HARDNESS.get(percept.target, HARDEST) - OPENNESS_WORTH * open_above
+            walls.append((effort + agent.random.uniform(0, WHIM), agent.yaw, percept.target))
     route.start_afresh(agent)
     if len(walls) < 2:
         return
@@ -103,18 +118,18 @@ def _lean_towards_trees(agent: Agent, route: Route) -> None:
 
 def _trees(agent: Agent) -> np.ndarray:
     leaves, trunk = see(agent).mask("leaves"), see(agent).mask("trunk")
-    return np.asarray(np.where(leaves > 0.25, leaves, 0) + 4 * np.where(trunk > 0.3, trunk, 0))
+    return np.asarray(leaves * (leaves > FAINTEST_LEAVES) + TRUNK_PULL * trunk * (trunk > FAINTEST_TRUNK))
 
 
 def _daylight(agent: Agent) -> np.ndarray:
-    return np.asarray(agent.frame[::2, ::2].max(2) > 110, float)
+    return np.asarray(frame_of(agent)[::2, ::2].max(2) > DAYLIGHT, float)
 
 
 def _strongest(agent: Agent, shown: np.ndarray) -> tuple[float, float]:
     """How strongly a map of the view draws the agent (0 for not at all), and to which yaw."""
     columns = np.convolve(shown.sum(0), [0.5, 1, 0.5], "same")
     best = int(columns.argmax())
-    if columns[best] < 0.35:
+    if columns[best] < LEAST_PULL:
         return 0.0, agent.yaw
     right, _, ahead = rays(agent)
     weights = shown * (abs(np.arange(MAP_SIZE) - best) <= 2)

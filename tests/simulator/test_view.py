@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from agentd.worlds.protocol import Task
-from agentd.worlds.sim.blocks import AIR, ID, LAVA, TALL_GRASS
-from agentd.worlds.sim.body import new_body
-from agentd.worlds.sim.hands import aim
+from agentd.worlds.sim.blocks import AIR, ID, LAVA, TALL_GRASS, WATER
+from agentd.worlds.sim.body import aim, new_body
 
 
 def seen(world):
@@ -36,7 +35,7 @@ def test_skipping_empty_space_misses_nothing(world, seed):
         right, down = (np.array([across, row]) - 31.5) / 32 * np.tan(np.radians(65))
         probe["yaw"], probe["pitch"] = np.degrees([np.arctan(right), np.arctan2(down, np.hypot(1, right))])
         block, distance, _, _ = aim(probe[0], terrain.grid, 55.0)
-        if block not in (AIR, TALL_GRASS) and not AIR < seen(world)[row, across] <= LAVA:
+        if block not in (AIR, TALL_GRASS) and seen(world)[row, across] not in (WATER, LAVA):
             compared += 1
             agreed += (
                 abs(world.camera.depth[row * 64 + across] * np.sqrt(1 + right**2 + down**2) - distance) < 0.1

@@ -4,9 +4,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
 from agentd.worlds.protocol import Task, WorldError
-from agentd.worlds.sim.blocks import BLOCKS, FIRST_LOG, ID
+from agentd.worlds.sim.blocks import BLOCKS, ID, LOG
+from agentd.worlds.sim.generation import Area
 from agentd.worlds.sim.grid import SIDE
-from agentd.worlds.sim.land import Area
 from agentd.worlds.sim.survival_world import SurvivalWorld
 
 
@@ -29,7 +29,7 @@ def test_most_spawns_are_far_from_any_log(world):
     for seed in range(150):
         x, _, z = world.reset(seed, Task("survival")).debug["position"]
         terrain = world.game.terrain
-        logs = np.flatnonzero((terrain.grid[60:] - np.uint8(FIRST_LOG) < 4).any(0))
+        logs = np.flatnonzero(LOG[terrain.grid[60:]].any(0))
         apart = (np.divmod(logs, SIDE) - np.array([[x], [z]]) + 0.5 + SIDE / 2) % SIDE - SIDE / 2
         distances.append(np.hypot(*apart).min())
         if seed < 4:

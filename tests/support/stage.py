@@ -3,8 +3,8 @@
 from agentd.worlds.protocol import Task
 from agentd.worlds.sim.blocks import AIR, BLOCKS, ID, STONE
 from agentd.worlds.sim.body import new_body
-from agentd.worlds.sim.sight_maps import map_cover, map_skips
 from agentd.worlds.sim.survival_world import SurvivalWorld
+from agentd.worlds.sim.terrain import map_cover, map_skips
 
 FLOOR = 64
 
@@ -51,3 +51,20 @@ class Stage:
     @property
     def inventory(self):
         return self.state.obs["inventory"]
+
+
+class Staged(SurvivalWorld):
+    """Starts every episode on a flat floor that `arrange` has furnished."""
+
+    def __init__(self, arrange):
+        super().__init__()
+        self._arrange = arrange
+
+    def reset(self, seed, task):
+        if "inventory_lag" in task.options:
+            return super().reset(seed, task)
+        stage = Stage(self, task.inventory)
+        self._arrange(stage)
+        stage.step()
+        self._state.tick = 0
+        return self._state

@@ -1,10 +1,17 @@
 import pytest
+import torch
 
 from agentd.models.provider import Loaded, Models
 from agentd.models.store import Store
 from agentd.runtime.loop import play
 from agentd.trees.loader import load_tree
 from agentd.worlds.sim.survival_world import SurvivalWorld
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_torch_thread():
+    """Its threads wait on each other when the cores are busy with other tests."""
+    torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session")

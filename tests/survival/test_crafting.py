@@ -7,32 +7,34 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentd.models.provider import Loaded, Models
-from agentd.models.survival.inventory import COMMANDS, PARTS, InventoryDynamics, state_of
+from agentd.models.survival.inventory import InventoryDynamics
+from agentd.models.survival.names import RELEASED
 from agentd.runtime.events import Ticked
 from agentd.runtime.loop import Episode
 from agentd.skills.survival.craft_plan import planner_for, target_of
 from agentd.training.survival.inventory_fit import fit_inventory
 from agentd.training.survival.self_play import SelfPlay
-from agentd.worlds.sim.recipes import RECIPES, STATIONS, Recipe
+from agentd.worlds.sim.items import RECIPES, STATIONS, Recipe
 from agentd.worlds.sim.survival_world import SurvivalWorld
-from agentd.worlds.survival import ITEMS
 from support.trees import spec_of
 
 CASES = Path(__file__).with_name("trees")
+COMMANDS, state_of = RELEASED.commands, RELEASED.state_of
+EVERY_COMMAND = frozenset(COMMANDS)
 MAKING = [command for command in COMMANDS if command[0] != "place"]
 AT_HAND = {"crafting_table": 1, "furnace": 1}
 
 
 def predicted(model, command, inventory, stations=AT_HAND):
     change = np.rint(model.inventory.changes([state_of(inventory, stations)])[0, COMMANDS.index(command)])
-    return {item: count for item, count in zip(ITEMS, change, strict=False) if count}
+    return {item: count for item, count in zip(RELEASED.items, change, strict=False) if count}
 
 
 @pytest.mark.parametrize("command", MAKING)
-@given(others=st.dictionaries(st.sampled_from(ITEMS), st.integers(0, 100)))
+@given(others=st.dictionaries(st.sampled_from(RELEASED.items), st.integers(0, 100)))
 def test_every_recipe_is_predicted_exactly_and_needs_all_its_ingredients(shipped, command, others):
     verb, item = command
-    takes, gives = RECIPES[item]
+    _, takes, gives = RECIPES[item]
     held = others | {"coal": 5} | takes
     assert predicted(shipped, command, held) == {item: gives} | {
         name: -count for name, count in takes.items()
@@ -54,7 +56,7 @@ def test_every_recipe_is_predicted_exactly_and_needs_all_its_ingredients(shipped
     ],
 )
 def test_the_model_says_what_raw_materials_are_missing(shipped, held, target, missing):
-    assert planner_for(shipped).bill(state_of(held, {}), target_of(target)).missing == missing
+    assert planner_for(shipped, EVERY_COMMAND).bill(state_of(held, {}), target_of(target)).missing == missing
 
 
 @given(
@@ -64,14 +66,14 @@ def test_the_model_says_what_raw_materials_are_missing(shipped, held, target, mi
     item=st.sampled_from(["stick", "crafting_table", "furnace", "wooden_axe", "stone_pickaxe"]),
 )
 def test_a_plan_reaches_whatever_the_bill_calls_affordable(shipped, held, item):
-    planner, target = planner_for(shipped), target_of({item: 2})
+    planner, target = planner_for(shipped, EVERY_COMMAND), target_of({item: 2})
     state = state_of(held, {})
     bill = planner.bill(state, target)
     if not bill.missing:
         for _ in range(bill.commands):
-            state = tuple((state + planner.effects[planner.plan(state, target)[0]]).tolist())
+            state = planner.after(state, planner.plan(state, target)[0])
             assert min(state) >= 0
-        assert state[PARTS.index(item)] >= 2
+        assert state[RELEASED.parts.index(item)] >= 2
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -206,12 +208,16 @@ def test_crafting_that_is_cut_off_at_any_tick_goes_on_and_wastes_nothing(
 
 def test_a_changed_recipe_needs_retraining_and_no_change_to_the_skill(run, shipped):
     world = SurvivalWorld(
-        RECIPES | {"wooden_pickaxe": Recipe({"planks": 5, "stick": 3}), "stick": Recipe({"planks": 1}, 2)}
+        RECIPES
+        | {
+            "wooden_pickaxe": Recipe("nearbyCraft", {"planks": 5, "stick": 3}),
+            "stick": Recipe("craft", {"planks": 1}, 2),
+        }
     )
     settings = {"task.inventory.log": 3}
     assert run("craft_pickaxe.yaml", 0, settings, world=world).status == "failure"
 
-    model, player, trials = copy.copy(shipped), SelfPlay(world, np.random.default_rng(0)), []
+    model, player, trials = copy.copy(shipped), SelfPlay(world, RELEASED, np.random.default_rng(0)), []
     for episodes in (60, 140):
         trials += [trial for _ in range(episodes) for trial in player.episode(model)]
         model = copy.copy(shipped)

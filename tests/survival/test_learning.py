@@ -2,13 +2,21 @@ import numpy as np
 import pytest
 import torch
 
-from agentd.models.survival.moves import MOVES, STRIKE
-from agentd.training.survival.demo_moves import stretches
+from agentd.models.provider import Models
+from agentd.models.store import Store
+from agentd.models.survival.names import MOVES, STRIKE
+from agentd.runtime.events import Ticked
+from agentd.runtime.loop import play
+from agentd.training.survival.demonstrations import recorded_moves
 from agentd.training.survival.examples import NO_MOVE
-from agentd.training.survival.kernels.teacher import MOVE_TABLE, NO_LOG, moves_to_log
+from agentd.training.survival.teacher import MOVE_TABLE, NO_LOG, moves_to_log
 from agentd.training.survival.torch_network import TorchNetwork
 from agentd.training.survival.vision import VisionLearner
-from support.commands import agentd, agentd_json
+from agentd.trees.loader import load_tree
+from agentd.worlds.protocol import Task
+from agentd.worlds.sim.survival_world import SurvivalWorld
+from benchmarks.results.new_look import record
+from support.commands import agentd_json
 from support.stage import Stage
 
 
@@ -33,7 +41,7 @@ def test_a_players_ticks_become_moves():
         + [{"left": 1}] * 3
         + [{"attack": 1}] * 60
     )
-    found = list(stretches(actions, np.zeros(len(actions))))
+    found = list(recorded_moves(actions, np.zeros(len(actions))))
     assert [(part.start, part.end) for part in found] == [(0, 2), (2, 9), (9, 12), (12, 72)]
     assert [MOVES[part.move].name for part in found[:2]] == ["turn +7", "walk -12"]
     assert [part.move for part in found[2:]] == [NO_MOVE, STRIKE]
@@ -47,27 +55,40 @@ def test_the_visual_model_learns_from_nothing():
         assert np.mean([row[term] for row in rows[-10:]]) < 0.75 * np.mean([row[term] for row in rows[:5]])
 
 
-def test_fine_tuning_on_recordings_reports_and_keeps_the_perception(tmp_path):
-    demos = tmp_path / "demos"
-    agentd(
-        "eval",
-        "--tree",
-        "chop_trees.yaml",
-        "--set",
-        "logs=4",
-        "--seeds",
-        "0:2",
-        "--workers",
-        1,
-        "--record",
-        demos,
-    )
-    job = ("--from", "shipped", "--demos", demos, "--steps", 1, "--set", "learning_rate=1e-4", "--threads", 1)
-    scores = agentd_json("train", "survival", *job, "--no-gate")["scores"]
+def test_fine_tuning_on_recordings_learns_their_look_and_keeps_the_perception(shipped, tmp_path):
+    record(tmp_path / "demos", episodes=3)
+    job = ("--from", "shipped", "--demos", tmp_path / "demos", "--steps", 4, "--set", "inventory=false")
+    report = agentd_json("train", "survival", *job, "--threads", 1, "--no-gate")
+    scores, tuned = report["scores"], Store().load("survival", report["published"])
     assert 0 <= scores["unmapped_actions"] < 0.3
     assert scores["prediction_copy_ratio"] < 1 < scores["wrong_action_error_ratio"]
     assert scores["effective_rank"] > 10
+
+    def near_trees(look):
+        """Frames of a seed that is not among the recordings."""
+        world.reset(5, Task("forest", options={"look": look}))
+        states = [world.step(tick.action) for tick in ticks]
+        return [
+            state.obs["pov"] for state, tick in zip(states, ticks, strict=True) if tick.decision.get("aimed")
+        ]
+
+    world, events = SurvivalWorld(), []
+    play(load_tree("chop_trees.yaml", {"task.max_ticks": 600}), world, 5, Models(), [events.append])
+    ticks = [event for event in events if isinstance(event, Ticked) and event.action is not None]
+    neon, usual = near_trees("neon"), near_trees("default")
+    before, after = (
+        np.mean([model.perceive(frame).goal_distance for frame in neon]) for model in (shipped, tuned)
+    )
+    drift = [
+        abs(tuned.perceive(frame).mask("trunk") - shipped.perceive(frame).mask("trunk")).mean()
+        for frame in usual
+    ]
+    print(before, after, np.mean(drift), scores)
+    assert after < 0.7 * before
+    assert np.mean(drift) < 0.05
     assert (
-        agentd_json("eval", "--tree", "chop_trees.yaml", "--set", "logs=2", "--seeds", "5:7")["successes"]
+        agentd_json("eval", "--tree", "chop_trees.yaml", "--set", "logs=2", "--seeds", "5:7", "--workers", 1)[
+            "successes"
+        ]
         == 2
     )

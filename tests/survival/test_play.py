@@ -3,26 +3,9 @@ import copy
 import pytest
 
 from agentd.runtime.events import Ticked
-from agentd.worlds.sim.survival_world import SurvivalWorld
+from agentd.skills.survival.chop import choose_move
 from support.commands import agentd_json
-from support.stage import Stage
-
-
-class Staged(SurvivalWorld):
-    """Starts every episode on a flat floor that `arrange` has furnished."""
-
-    def __init__(self, arrange):
-        super().__init__()
-        self._arrange = arrange
-
-    def reset(self, seed, task):
-        if "inventory_lag" in task.options:
-            return super().reset(seed, task)
-        stage = Stage(self, task.inventory)
-        self._arrange(stage)
-        stage.step()
-        self._state.tick = 0
-        return self._state
+from support.stage import Staged
 
 
 def test_the_command_makes_a_pickaxe_from_a_cold_start():
@@ -44,16 +27,32 @@ def test_the_shipped_trees_mostly_get_their_pickaxe(run, tree, item, episodes, l
     assert sum(result.status == "success" for result in results) >= least
 
 
-def test_chopping_rests_on_the_centroid(run, shipped):
-    wrong = copy.copy(shipped)
-    wrong.centroid = -shipped.centroid
+def test_chopping_follows_the_imagined_distances(run, shipped):
+    """Only the planner is misled: the search, and the policy's proposals, stay as they are."""
+
+    def away_from_the_centroid(latents, moves):
+        following, distances = shipped.imagine(latents, moves)
+        return following, -distances
+
+    misled = copy.copy(shipped)
+    misled.imagine = away_from_the_centroid
     settings = {"task.max_ticks": 1000}
     logs = [
         sum(run("chop_trees.yaml", seed, settings, model).inventory.get("log", 0) for seed in range(3))
-        for model in (shipped, wrong)
+        for model in (shipped, misled)
     ]
     assert logs[0] >= 30
     assert logs[1] < logs[0] / 2
+
+
+def test_the_planners_choices_rest_on_the_centroid(run, shipped):
+    events, wrong = [], copy.copy(shipped)
+    wrong.centroid = -shipped.centroid
+    run("chop_trees.yaml", 0, {"task.max_ticks": 1000}, observers=[events.append])
+    chosen = [each for each in events if isinstance(each, Ticked) and "move" in each.decision]
+    percepts = [shipped.perceive(each.state.obs["pov"]) for each in chosen]
+    differs = [choose_move(shipped, each)[0] != choose_move(wrong, each)[0] for each in percepts]
+    assert sum(differs) > len(differs) / 5
 
 
 def test_decisions_say_what_they_rested_on(run):

@@ -6,23 +6,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from agentd.models.survival.moves import MOVES
+from agentd.models.survival.names import FLAGS_AT, HAZARDS_AT, MASKS, MOVES, RANGE_AT, TARGETS
 from agentd.models.survival.network import goal_distance
-from agentd.models.survival.readouts import FLAGS_AT, HAZARDS_AT, MASKS, RANGE_AT, TARGETS
-from agentd.training.survival.kernels.labels import DEPTH_STEPS, MASK_STEPS
-from agentd.training.survival.kernels.teacher import NO_LOG
+from agentd.training.survival.teacher import DEPTH_STEPS, MASK_STEPS, NO_LOG
 from agentd.training.survival.torch_network import TorchNetwork
 
 Terms: TypeAlias = dict[str, Tensor]
 
-MASK_WEIGHTS = {
-    "trunk": 8.0,
-    "leaves": 5.0,
-    "water": 2.0,
-    "iron_ore": 14.0,
-    "coal": 5.0,
-    "crafting_table": 5.0,
-}
+MASK_WEIGHTS = {"trunk": 8.0, "water": 2.0, "iron_ore": 14.0}
+OTHER_MASK_WEIGHT = 5.0
 DEPTH_WEIGHT = 1.0
 TEACHER_SOFTNESS = 0.2
 """In moves: the teacher likes a move e times less for each such step that it loses."""
@@ -50,9 +42,8 @@ def _map_loss(maps: Tensor, right: Tensor) -> Tensor:
     with torch.no_grad():
         errors = maps.sigmoid().sub_(right, alpha=1 / MASK_STEPS)
         errors[..., -1] = (10 * (maps[..., -1] - right[..., -1] / DEPTH_STEPS)).clamp_(-1, 1)
-        errors *= (
-            maps.new_tensor([*(MASK_WEIGHTS[name] for name in MASKS), DEPTH_WEIGHT]) / maps[..., 0].numel()
-        )
+        weights = [*(MASK_WEIGHTS.get(name, OTHER_MASK_WEIGHT) for name in MASKS), DEPTH_WEIGHT]
+        errors *= maps.new_tensor(weights) / maps[..., 0].numel()
     pull = maps.flatten().dot(errors.flatten())
     size: Tensor = errors.norm(1)
     return pull - pull.detach() + size
@@ -77,11 +68,8 @@ def prediction(predicted: Tensor, following: Tensor) -> Terms:
 
 
 def shaping(network: TorchNetwork, latents: Tensor, to_log: Tensor) -> Terms:
-    return {
-        "shaping": functional.smooth_l1_loss(
-            goal_distance(latents, network.centroid), to_log.log1p(), beta=0.2
-        )
-    }
+    distances = goal_distance(latents, network.centroid)
+    return {"shaping": functional.smooth_l1_loss(distances, to_log.log1p(), beta=0.2)}
 
 
 def foresight(network: TorchNetwork, latents: Tensor, to_log: Tensor, after: Tensor) -> Terms:
@@ -95,11 +83,8 @@ def foresight(network: TorchNetwork, latents: Tensor, to_log: Tensor, after: Ten
     ranking = -distances * _sharpness(to_log)
     return {
         "foresight": functional.smooth_l1_loss(distances, after.log1p(), beta=0.2),
-        "ranking": 0.35 * (functional.cross_entropy(ranking, liked, reduction="none") * in_view).mean(),
-        "policy": 0.35
-        * (
-            functional.cross_entropy(network.wiring.propose(latents), liked, reduction="none") * in_view
-        ).mean(),
+        "ranking": 0.35 * _cross_entropy(ranking, liked, in_view),
+        "policy": 0.35 * _cross_entropy(network.wiring.propose(latents), liked, in_view),
     }
 
 
@@ -115,13 +100,14 @@ def imitation(
     sure = ((to_log <= 1) | (to_log > 3)).float()
     return {
         "foresight": shaping(network, predicted, to_log[pairs:])["shaping"],
-        "ranking": 0.35 * (functional.cross_entropy(ranking, moves, reduction="none") * purposeful).mean(),
-        "policy": 0.5
-        * (
-            functional.cross_entropy(network.wiring.propose(firsts), moves, reduction="none") * purposeful
-        ).mean(),
+        "ranking": 0.35 * _cross_entropy(ranking, moves, purposeful),
+        "policy": 0.5 * _cross_entropy(network.wiring.propose(firsts), moves, purposeful),
         "target": 0.4 * functional.binary_cross_entropy(on_log, (to_log <= 1).float(), sure),
     }
+
+
+def _cross_entropy(logits: Tensor, right: Tensor, weights: Tensor) -> Tensor:
+    return (functional.cross_entropy(logits, right, reduction="none") * weights).mean()
 
 
 def _imagined_distances(network: TorchNetwork, latents: Tensor) -> Tensor:

@@ -5,10 +5,14 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from agentd.models.survival.network import LATENT_SIZE, LAYERS, MAPS, Network
+from agentd.models.kinds import Tensors
+from agentd.models.survival.names import MAPS, TrainedNames, rearranged
+from agentd.models.survival.network import LATENT_SIZE, LAYERS, Network
 
 
 class TorchNetwork(nn.Module):
+    """The visual world model with torch layers."""
+
     centroid: Tensor
 
     def __init__(self) -> None:
@@ -33,6 +37,15 @@ class TorchNetwork(nn.Module):
         with torch.autocast(frames.device.type, torch.bfloat16, enabled=quick):
             maps, summary = self.wiring.features(frames.to(torch.bfloat16 if quick else torch.float32))
         return maps.float(), *self.wiring.read(summary.float())
+
+    def tensors(self) -> Tensors:
+        return {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
+
+    def load(self, tensors: Tensors, trained_with: TrainedNames) -> None:
+        """By name. Outputs that those weights lack stay as they are."""
+        own = self.tensors()
+        tensors = rearranged(tensors, trained_with, trained_with.with_current_tables(), own)
+        self.load_state_dict({name: torch.tensor(tensors[name]) for name in own})
 
     def _apply_layer(self, name: str, x: Tensor, plus: Tensor | None = None) -> Tensor:
         if name in self.norms:

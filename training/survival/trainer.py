@@ -12,15 +12,20 @@ import torch
 
 from agentd.base.errors import InputError
 from agentd.models.survival.inventory import InventoryDynamics
-from agentd.models.survival.model import SETTINGS, SurvivalModel
+from agentd.models.survival.model import SurvivalModel, names_in, settings_for
+from agentd.models.survival.names import RELEASED
 from agentd.training.demos.reader import Demos
 from agentd.training.job import Context, Gate, JobKind, Progress, Trained
-from agentd.training.survival.demo_lessons import DemoLessons
-from agentd.training.survival.inventory_fit import Trial, fit_inventory, with_synthetic_negatives
-from agentd.training.survival.report import inventory_report, vision_report
-from agentd.training.survival.self_play import SelfPlay
+from agentd.training.survival.demonstrations import DemoExamples
+from agentd.training.survival.inventory_fit import (
+    CommandTrial,
+    fit_inventory,
+    inventory_report,
+    with_synthetic_negatives,
+)
+from agentd.training.survival.self_play import TASK, SelfPlay, with_names_of
 from agentd.training.survival.torch_network import TorchNetwork
-from agentd.training.survival.vision import VisionLearner
+from agentd.training.survival.vision import VisionLearner, vision_report
 from agentd.worlds.protocol import Positive
 from agentd.worlds.sim.survival_world import SurvivalWorld
 from agentd.worlds.wire.client import RemoteWorld
@@ -56,20 +61,21 @@ class SurvivalTrainer:
         self._settings, self._context = settings, context
         self._random = np.random.default_rng([context.seed, torch.initial_seed()])
         self._network = TorchNetwork().to(context.device)
-        self._first_inventory = InventoryDynamics.untrained()
+        self._world = RemoteWorld(context.world) if context.world else SurvivalWorld()
+        known = InventoryDynamics.untrained(RELEASED.changed(items=(), commands=()))
         if context.start:
-            tensors = context.start.tensors()
-            self._network.load_state_dict(
-                {name: torch.tensor(tensors[name]) for name in self._network.state_dict()}
-            )
-            if not settings.forget_inventory:
-                self._first_inventory = InventoryDynamics.load(tensors)
+            tensors, names = context.start.tensors(), names_in(context.start.manifest.settings)
+            self._network.load(tensors, names)
+            known = known if settings.forget_inventory else InventoryDynamics.load(tensors, names)
+        names = known.names.with_current_tables()
+        if settings.inventory:
+            names = with_names_of(self._world.hello().for_task(TASK), names)
+        self._first_inventory = known.renamed(names)
         self._inventory = self._first_inventory
-        self._demos = DemoLessons(Demos(context.demos), self._random) if context.demos else None
+        self._demos = DemoExamples(Demos(context.demos), self._random) if context.demos else None
         rate = settings.learning_rate or (FINE_TUNING_RATE if context.start else FROM_NOTHING_RATE)
         self._vision = VisionLearner(self._network, self._random, rate, self._demos)
-        self._world = RemoteWorld(context.world) if context.world else SurvivalWorld()
-        self._trials: list[Trial] = []
+        self._trials: list[CommandTrial] = []
         self._fitted_on = self._episodes = 0
         self._demos_read = self._demos is None
 
@@ -94,15 +100,21 @@ class SurvivalTrainer:
             "trials": list(map(tuple, self._trials)) if self._demos_read else [],
             "episodes": self._episodes,
             "demos_read": self._demos_read,
+            "model": settings_for(self._inventory.names),
         }
         torch.save(state, saved := BytesIO())  # Its own writer hides a full disk.
         (folder / "trainer.pt").write_bytes(saved.getbuffer())
 
     def restore(self, folder: Path) -> None:
         state = torch.load(folder / "trainer.pt", self._context.device, weights_only=True)
-        self._network.load_state_dict(state["network"])
+        names = names_in(state.get("model", {}))
+        self._network.load({name: tensor.cpu().numpy() for name, tensor in state["network"].items()}, names)
+        if names != names.with_current_tables():
+            return  # Another release wrote it, and only the weights can be read by name.
         self._vision.optimiser.load_state_dict(state["optimiser"])
-        self._trials = [Trial(*trial) for trial in state["trials"]]
+        # The job keeps the items that it began with, whatever the world has now.
+        self._inventory = self._first_inventory = self._first_inventory.renamed(names)
+        self._trials = [CommandTrial(*trial) for trial in state["trials"]]
         self._episodes, self._demos_read = state["episodes"], state["demos_read"]
 
     def result(self) -> Trained:
@@ -111,26 +123,28 @@ class SurvivalTrainer:
         if self._settings.vision:
             report |= vision_report(self._network.eval(), self._vision.unseen_pairs())
             self._network.train()
-        return Trained(self._tensors(), SETTINGS, report | (self._demos.report() if self._demos else {}))
+        return Trained(*self._model(), report | (self._demos.report() if self._demos else {}))
 
     def close(self) -> None:
         self._world.close()
 
     @cached_property
-    def _new_trials(self) -> Iterator[list[Trial]]:
+    def _new_trials(self) -> Iterator[list[CommandTrial]]:
         return self._gather_trials()
 
-    def _gather_trials(self) -> Iterator[list[Trial]]:
-        settings, model = self._settings, SurvivalModel(self._tensors())
+    def _gather_trials(self) -> Iterator[list[CommandTrial]]:
+        settings, model = self._settings, SurvivalModel(*self._model())
         if self._demos and not self._demos_read:
             for trials in self._demos.trials(model):
-                yield with_synthetic_negatives(trials) if settings.negatives else trials
+                yield (
+                    with_synthetic_negatives(trials, model.inventory.names) if settings.negatives else trials
+                )
             self._demos_read = True
-        wanted = (
-            bool(self._context.world or not self._demos) if settings.self_play is None else settings.self_play
-        )
-        player = SelfPlay(self._world, self._random)
-        while wanted and self._episodes < settings.episodes:
+        by_default = self._context.world or not self._demos
+        if not (by_default if settings.self_play is None else settings.self_play):
+            return
+        player = SelfPlay(self._world, model.inventory.names, self._random)
+        while self._episodes < settings.episodes:
             model.inventory = self._inventory
             self._episodes += EPISODES_PER_STEP
             yield [trial for _ in range(EPISODES_PER_STEP) for trial in player.episode(model)]
@@ -140,9 +154,13 @@ class SurvivalTrainer:
             self._inventory = fit_inventory(self._trials, self._first_inventory)
             self._fitted_on = len(self._trials)
 
-    def _tensors(self) -> dict[str, Any]:
-        weights = {name: tensor.cpu().numpy() for name, tensor in self._network.state_dict().items()}
-        return {**weights, **self._inventory.tensors()}
+    def _model(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Its tensors and its settings. A visual model that is not trained keeps the names that it had."""
+        tensors, names, start = self._network.tensors(), self._inventory.names, self._context.start
+        if start and not self._settings.vision:
+            own = {"items": names.items, "commands": names.commands, "stations": names.stations}
+            tensors, names = start.tensors(), names_in(start.manifest.settings).changed(**own)
+        return {**tensors, **self._inventory.tensors()}, settings_for(names)
 
 
 JOB = JobKind(

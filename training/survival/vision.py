@@ -7,9 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from agentd.models.survival.names import MOVES
 from agentd.training.survival import losses
-from agentd.training.survival.demo_lessons import DemoLessons
-from agentd.training.survival.kernels.jitter import Jitter
+from agentd.training.survival.demonstrations import DemoExamples
+from agentd.training.survival.examples import Jitter
 from agentd.training.survival.scenes import Scenes
 from agentd.training.survival.torch_network import TorchNetwork
 
@@ -29,7 +30,7 @@ class VisionLearner:
         network: TorchNetwork,
         random: np.random.Generator,
         learning_rate: float,
-        demos: DemoLessons | None = None,
+        demos: DemoExamples | None = None,
     ) -> None:
         self.network = network
         self.optimiser = torch.optim.AdamW(
@@ -64,10 +65,8 @@ class VisionLearner:
     def _next_batch(self) -> NDArray[np.void]:
         scenes, demos = self._scenes, self._demos
         self._batches += 1
-        while (
-            scenes.chopping.added + scenes.stills.added
-            < FIRST_EXAMPLES + self._batches * SIMULATED / USES_PER_EXAMPLE
-        ):
+        wanted = FIRST_EXAMPLES + self._batches * SIMULATED / USES_PER_EXAMPLE
+        while scenes.chopping.added + scenes.stills.added < wanted:
             scenes.stage_world()
         parts = [scenes.chopping.pairs(PAIRS), scenes.stills.singles(STILLS)]
         if demos:
@@ -87,16 +86,13 @@ class VisionLearner:
     def _terms(self, batch: dict[str, Tensor]) -> losses.Terms:
         maps, scene, latents = self.network(batch["frame"])
         self._follow_centroid(latents[batch["to_log"] == 0])
-        part = slice(SIMULATED)
-        terms = self._simulated_terms(
-            maps[part], scene[part], latents[part], {key: batch[key][part] for key in batch}
+        simulated, recorded = (
+            (maps[part], scene[part], latents[part], {key: batch[key][part] for key in batch})
+            for part in (slice(SIMULATED), slice(SIMULATED, None))
         )
+        terms = self._simulated_terms(*simulated)
         if self._demos:
-            part = slice(SIMULATED, None)
-            recorded = self._recorded_terms(
-                scene[part], latents[part], {key: batch[key][part] for key in batch}
-            )
-            terms |= {f"demo_{name}": term for name, term in recorded.items()}
+            terms |= {f"demo_{name}": term for name, term in self._recorded_terms(*recorded[1:]).items()}
         return terms | losses.anti_collapse(latents)
 
     def _simulated_terms(
@@ -124,3 +120,22 @@ class VisionLearner:
         if len(goal_latents):
             share = 1 - 0.99 ** len(goal_latents)
             self.network.centroid = self.network.centroid.lerp(goal_latents.detach().mean(0), share)
+
+
+@torch.no_grad()
+def vision_report(network: TorchNetwork, pairs: dict[str, Tensor]) -> dict[str, float]:
+    """Figures that say whether the model has learned anything. Play says more."""
+    latents = torch.cat([network(frames)[2] for frames in pairs["frame"].split(128)])
+    before, after = latents.chunk(2)
+    moves = pairs["move"][: len(before)]
+    other_moves = (moves + torch.randint_like(moves, 1, len(MOVES))) % len(MOVES)
+    error, other_error = (
+        (losses.imagine(network, before, made) - after).square().mean(1) for made in (moves, other_moves)
+    )
+    spectrum = torch.linalg.svdvals(latents - latents.mean(0))
+    return {
+        "prediction_copy_ratio": float(error.mean() / (before - after).square().mean()),
+        "wrong_action_error_ratio": float(other_error.mean() / error.mean()),
+        "true_action_wins": float((error < other_error).float().mean()),
+        "effective_rank": float(torch.special.entr(spectrum / spectrum.sum()).sum().exp()),
+    }

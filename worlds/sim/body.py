@@ -1,4 +1,4 @@
-"""The player's body: walking, jumping, swimming, falling and drowning. Units are blocks and ticks."""
+"""The player's body: how it moves, gets hurt, aims and digs. Units are blocks and ticks."""
 
 import math
 from typing import Any, TypeAlias
@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentd.base.jit import inline, kernel
-from agentd.worlds.sim.blocks import LAVA, SOLID, WATER
+from agentd.worlds.sim.blocks import AIR, LAVA, LIQUID, SOLID, WATER
 from agentd.worlds.sim.grid import Cell, Grid, block_at
-from agentd.worlds.survival import EYE_HEIGHT, KEYS
+from agentd.worlds.survival import EYE_HEIGHT, REACH
 
-KEY_BITS = {key: 1 << number for number, key in enumerate(KEYS)}
-FORWARD, BACK, LEFT, RIGHT, JUMP, SNEAK, SPRINT, ATTACK = KEY_BITS.values()
+_KEYS = ("forward", "back", "left", "right", "jump", "sneak", "sprint", "attack")
+FORWARD, BACK, LEFT, RIGHT, JUMP, SNEAK, SPRINT, ATTACK = _BITS = [1 << bit for bit in range(len(_KEYS))]
+KEY_BITS = dict(zip(_KEYS, _BITS, strict=True))
 
 HALF_WIDTH, TALL = 0.3, 1.8
 SNEAKING_EYE = 1.54
@@ -21,6 +22,8 @@ AIR_PUSH, AIR_GRIP = 0.0196, 0.91
 WATER_PUSH, WATER_GRIP = 0.02, 0.8
 JUMP_SPEED, GRAVITY, AIR_DRAG = 0.42, 0.08, 0.98
 SAFE_FALL, BREATH, HEALTH = 3, 300, 20
+PAUSE_AFTER_BLOCK, PAUSE_AFTER_MISS = 5, 10
+SPRINT_WIDENING = 1.15
 GAP = 1e-7
 
 _NUMBERS = ("x", "y", "z", "vx", "vy", "vz", "yaw", "pitch", "eye", "speed", "widening", "fallen", "dug")
@@ -66,7 +69,7 @@ def move(body: Body, grid: Grid, keys: int) -> None:
     sprinting = keys & SPRINT > 0 and ahead > 0 and not sneaking
     sin, cos = math.sin(math.radians(body.yaw)), math.cos(math.radians(body.yaw))
     body.eye = SNEAKING_EYE if sneaking else EYE_HEIGHT
-    body.widening += ((1.15 if sprinting else 1.0) - body.widening) / 2
+    body.widening += ((SPRINT_WIDENING if sprinting else 1.0) - body.widening) / 2
 
     if body.swimming:
         push, grip = WATER_PUSH, WATER_GRIP
@@ -172,3 +175,56 @@ def _touches(grid: Grid, liquid: int, x: float, y: float, z: float, inset: float
                 if block_at(grid, cx, cy, cz) == liquid:
                     return True
     return False
+
+
+@kernel
+def aim(body: Body, grid: Grid, reach: float) -> tuple[int, float, Cell, Cell]:
+    """The block under the crosshair (air if none), its distance, its cell, and the cell before its face."""
+    dx, dy, dz = gaze(body)
+    eye = body.y + body.eye
+    x, y, z = math.floor(body.x), math.floor(eye), math.floor(body.z)
+    while True:
+        before = x, y, z
+        to_x, to_y, to_z = _exit(x, body.x, dx), _exit(y, eye, dy), _exit(z, body.z, dz)
+        distance = min(to_x, to_y, to_z)
+        if distance > reach:
+            return AIR, reach, before, before
+        if distance == to_y:
+            y += 1 if dy > 0 else -1
+        elif distance == to_x:
+            x += 1 if dx > 0 else -1
+        else:
+            z += 1 if dz > 0 else -1
+        block = block_at(grid, x, y, z)
+        if block != AIR and not LIQUID[block]:
+            return block, distance, (x, y, z), before
+
+
+@inline
+def _exit(cell: int, start: float, direction: float) -> float:
+    return (cell + (direction > 0) - start) / direction if direction else math.inf
+
+
+@kernel
+def dig(body: Body, grid: Grid, attacking: bool, break_ticks: NDArray[np.float64]) -> bool:
+    """One tick of the attack key. True when the block at the body's dig cell gives way."""
+    if not attacking:
+        body.dug, body.miss_pause = 0.0, 0
+        body.dig_pause = max(0, body.dig_pause - 1)
+        return False
+    if body.dig_pause or body.miss_pause > 1:
+        body.dig_pause, body.miss_pause = max(0, body.dig_pause - 1), max(1, body.miss_pause - 1)
+        return False
+    block, _, cell, _ = aim(body, grid, REACH)
+    # A miss pause of 1 means that the key is being held: only a fresh press can swing at nothing.
+    body.miss_pause = PAUSE_AFTER_MISS + 1 if block == AIR and not body.miss_pause else 1
+    if block == AIR or cell != (body.dig_x, body.dig_y, body.dig_z):
+        body.dug = 0.0
+        body.dig_x, body.dig_y, body.dig_z = cell
+    if block == AIR:
+        return False
+    body.dug += 1 / (break_ticks[block] * (1 if body.on_ground else 5) * (5 if body.submerged else 1))
+    if body.dug < 1 - 1e-9:
+        return False
+    body.dug, body.dig_pause = 0.0, PAUSE_AFTER_BLOCK if break_ticks[block] else 0
+    return True

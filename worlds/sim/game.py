@@ -1,40 +1,109 @@
-"""One survival episode: applies an action to the body, the inventory and the terrain."""
+"""One survival episode: checks an action, and applies it to the body, the inventory and the terrain."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from agentd.base.errors import suggest
 from agentd.base.jit import kernel
+from agentd.worlds.protocol import Action, WorldError
 from agentd.worlds.sim.blocks import AIR, BLOCKS, ID, PLACED_AS, TALL_GRASS, TORCH, break_ticks, harvests
-from agentd.worlds.sim.body import ATTACK, HALF_WIDTH, TALL, Bodies, move, new_body, span, turn
-from agentd.worlds.sim.controls import Controls
+from agentd.worlds.sim.body import (
+    ATTACK,
+    HALF_WIDTH,
+    KEY_BITS,
+    TALL,
+    Bodies,
+    aim,
+    dig,
+    move,
+    new_body,
+    span,
+    turn,
+)
 from agentd.worlds.sim.drops import Drops
 from agentd.worlds.sim.grid import HEIGHT, Cell, Grid
-from agentd.worlds.sim.hands import aim, dig
-from agentd.worlds.sim.inventory import Inventory
-from agentd.worlds.sim.recipes import STATION_ANGLE, STATION_DISTANCE, STATIONS, Recipe
+from agentd.worlds.sim.items import STATION_ANGLE, STATION_DISTANCE, STATIONS, Inventory, Recipe
 from agentd.worlds.sim.terrain import Terrain
-from agentd.worlds.survival import REACH
+from agentd.worlds.survival import COMMANDS, REACH
+
+Spellings: TypeAlias = dict[str, dict[Any, str]]
+"""For each command, the choice that each name or number stands for."""
+Controls: TypeAlias = tuple[int, float, float, dict[str, str]]
+"""The bits of the held keys, the changes of pitch and yaw, and each command's choice."""
+
+CHOICES = {verb: tuple(sorted(("none", *items))) for verb, items in COMMANDS.items()}
+"""As in MineRL, one of MineRL's choices may also be given as its place here."""
+MAKING_ORDER = ("craft", "nearbyCraft", "nearbySmelt")
+MINERL_STATION_EYE = 1.6
+_BITS = {key: {0: 0, 1: bit} for key, bit in KEY_BITS.items()}
+
+
+def spellings_of(commands: Mapping[str, Sequence[str]]) -> Spellings:
+    return {
+        verb: {name: name for name in ("none", *names)}
+        | {index: name for index, name in enumerate(CHOICES[verb]) if name in ("none", *names)}
+        for verb, names in commands.items()
+    }
+
+
+def read_controls(action: Action, spellings: Spellings) -> Controls:
+    keys, commands = 0, {}
+    try:
+        for key, bits in _BITS.items():
+            keys |= bits[action.get(key, 0)]
+    except (KeyError, TypeError):
+        raise WorldError("bad_request", f"'{key}' must be 0 or 1, not {action[key]!r:.40}") from None
+    try:
+        for verb, names in spellings.items():
+            if (item := names[action.get(verb, "none")]) != "none":
+                commands[verb] = item
+    except (KeyError, TypeError):
+        given = f"{action[verb]!s:.40}"
+        hint = suggest(given, sorted(set(names.values())))
+        raise WorldError("unsupported", f"cannot {verb} '{given}'; {hint}") from None
+    if "build" in action:
+        raise WorldError("unsupported", "a survival task has no 'build' action")
+    return keys, *_camera(action.get("camera", (0, 0))), commands
+
+
+def _camera(value: Any) -> tuple[float, float]:
+    try:
+        pitch, yaw = value.tolist() if isinstance(value, np.ndarray) else value
+        if -180 <= pitch <= 180 and -180 <= yaw <= 180:
+            return float(pitch), float(yaw)
+    except (TypeError, ValueError):
+        pass
+    raise WorldError(
+        "bad_request", f"'camera' must be [pitch, yaw], each from -180 to 180, not {value!r:.40}"
+    )
 
 
 class Game:
     def __init__(
-        self, terrain: Terrain, random: np.random.Generator, recipes: Mapping[str, Recipe], speed: float = 1.0
+        self,
+        terrain: Terrain,
+        random: np.random.Generator,
+        inventory: Inventory,
+        recipes: Mapping[str, Recipe],
+        speed: float,
     ) -> None:
         self.terrain = terrain
         self.random = random
         self.recipes = recipes
         self.bodies = new_body(terrain.dry_spot(random), speed)
         self.body = self.bodies[0]
-        self.inventory = Inventory()
+        self.inventory = inventory
         self.drops = Drops()
         self.stations: dict[Cell, str] = {}
         self.death: str | None = None
 
     def tick(self, controls: Controls) -> None:
+        """Place, equip, turn, dig, move, craft, smelt and pick up, in that order."""
         keys, pitch, yaw, commands = controls
         inventory, grid = self.inventory, self.terrain.grid
         if "place" in commands:
@@ -42,8 +111,8 @@ class Game:
         if "equip" in commands:
             inventory.equip(commands["equip"])
         broke, dead = _act(self.bodies, grid, keys, pitch, yaw, _break_ticks(inventory.held))
-        for verb, item in commands.items():
-            if verb == "craft" or (self.stations and verb in STATIONS and self.faces_station(STATIONS[verb])):
+        for verb in MAKING_ORDER:
+            if (item := commands.get(verb)) and (verb not in STATIONS or self.faces_station(STATIONS[verb])):
                 make = inventory.smelt if verb == "nearbySmelt" else inventory.craft
                 make(item, self.recipes[item])
         if broke:
@@ -117,7 +186,7 @@ def _faces(bodies: Bodies, cell: Cell) -> bool:
     It takes away only cos(pitch) of each offset, and divides by zero when the view is straight down.
     """
     body = bodies[0]
-    x, y, z = cell[0] + 0.5 - body.x, cell[1] + 0.5 - body.y - 1.6, cell[2] + 0.5 - body.z
+    x, y, z = cell[0] + 0.5 - body.x, cell[1] + 0.5 - body.y - MINERL_STATION_EYE, cell[2] + 0.5 - body.z
     yaw, pitch = math.radians(body.yaw), math.radians(body.pitch)
     level, aside = z * math.cos(yaw) - x * math.sin(yaw), x * math.cos(yaw) + z * math.sin(yaw)
     ahead, up = level * math.cos(pitch) - y * math.sin(pitch), level * math.sin(pitch) + y * math.cos(pitch)

@@ -17,7 +17,7 @@ from agentd.base.jit import fast_kernel, inline, kernel
 from agentd.worlds.sim.blocks import TALL_GRASS, WATER
 from agentd.worlds.sim.body import Body, gaze
 from agentd.worlds.sim.grid import COLUMNS, HEIGHT, SIDE
-from agentd.worlds.sim.sight_maps import FILLED, LAYER, RISING, Map
+from agentd.worlds.sim.terrain import FILLED, LAYER, RISING, Map
 from agentd.worlds.survival import FRAME_SIZE
 
 PIXELS = FRAME_SIZE * FRAME_SIZE

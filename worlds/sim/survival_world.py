@@ -1,7 +1,7 @@
 """The `forest` and `survival` tasks: their starts, observations, rewards and ends."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from operator import itemgetter
 from typing import Annotated, Literal
 
@@ -12,14 +12,12 @@ from agentd.base.errors import suggest
 from agentd.worlds.protocol import Action, Capabilities, State, Task, WorldError
 from agentd.worlds.sim.body import BODY
 from agentd.worlds.sim.camera import Camera
-from agentd.worlds.sim.controls import read_controls
-from agentd.worlds.sim.game import Game
-from agentd.worlds.sim.inventory import Inventory
+from agentd.worlds.sim.game import Game, read_controls, spellings_of
+from agentd.worlds.sim.items import ITEMS, RECIPES, Inventory, Recipe
 from agentd.worlds.sim.look import named_look
-from agentd.worlds.sim.recipes import MILESTONES, RECIPES, Recipe
-from agentd.worlds.sim.tasks import SURVIVAL_HELLO, SURVIVAL_TASKS, SurvivalTask
+from agentd.worlds.sim.tasks import MILESTONES, SURVIVAL_TASKS, SurvivalTask, survival_hello
 from agentd.worlds.sim.terrain import Terrain
-from agentd.worlds.survival import FIELD_OF_VIEW, ITEMS, SLOTS
+from agentd.worlds.survival import FIELD_OF_VIEW, SLOTS
 
 TIME_LIMIT = "time limit"
 _DEBUG = itemgetter(*map(list(BODY.fields or ()).index, ("x", "y", "z", "yaw", "pitch", "health")))
@@ -37,28 +35,36 @@ class Options(msgspec.Struct, forbid_unknown_fields=True):
 class SurvivalWorld:
     """It plays on past the task's goal, since a tree says when it is done. MineRL would `end_at_goal`."""
 
-    def __init__(self, recipes: Mapping[str, Recipe] = RECIPES, *, end_at_goal: bool = False) -> None:
-        self._recipes = recipes
+    def __init__(
+        self,
+        recipes: Mapping[str, Recipe] = RECIPES,
+        items: Sequence[str] = ITEMS,
+        *,
+        end_at_goal: bool = False,
+    ) -> None:
+        self._recipes, self._items = recipes, items
+        self._hello = survival_hello(items, recipes)
+        self._spellings = spellings_of(self._hello.commands)
         self._end_at_goal = end_at_goal
         self._terrain = Terrain()
         self._state: State | None = None
 
     def hello(self) -> Capabilities:
-        return SURVIVAL_HELLO
+        return self._hello
 
     def reset(self, seed: int, task: Task) -> State:
-        rules, options, items = _check(seed, task)
+        rules, options = _check(seed, task)
+        items = rules.start | (task.inventory or {})
+        inventory = self._inventory_of(items)
         random = np.random.default_rng(seed)
         self._terrain.generate(random, forest=rules.all_forest)
-        self.game = Game(self._terrain, random, self._recipes, options.speed)
+        self.game = Game(self._terrain, random, inventory, self._recipes, options.speed)
         self.camera = Camera(
             named_look(seed if options.look == "random" else options.look), options.field_of_view
         )
-        for item, count in items.items():
-            self.game.inventory.add(item, count)
         drawn_lag = int(random.integers(1, 3))
         lag = drawn_lag if options.inventory_lag is None else options.inventory_lag
-        self._reports = deque([self.game.inventory.report()] * (lag + 1), maxlen=lag + 1)
+        self._reports = deque([inventory.report()] * (lag + 1), maxlen=lag + 1)
         self._counts = self._reports[0][0]
         self._unpaid = dict(MILESTONES)
         self._gathered = 0
@@ -76,7 +82,7 @@ class SurvivalWorld:
         state = self.observe()
         if state.done:
             raise WorldError("stale", f"the episode has ended: {state.reason}")
-        self.game.tick(read_controls(action))
+        self.game.tick(read_controls(action, self._spellings))
         inventory, reward = self.game.inventory, 0.0
         if inventory.changed:
             inventory.changed = False
@@ -88,6 +94,17 @@ class SurvivalWorld:
 
     def close(self) -> None:
         self._state = None
+
+    def _inventory_of(self, items: Mapping[str, int]) -> Inventory:
+        inventory = Inventory(self._items)
+        for item, count in items.items():
+            if item not in self._items:
+                problem = f"no item '{item}'; {suggest(item, self._items)}"
+                raise WorldError("bad_request", f"task.inventory: {problem}")
+            if not inventory.add(item, count):
+                problem = f"{count} {item} do not fit in the {SLOTS} slots"
+                raise WorldError("bad_request", f"task.inventory: {problem}")
+        return inventory
 
     def _reward(self, counts: dict[str, int]) -> float:
         gains = {item: count - self._counts.get(item, 0) for item, count in counts.items()}
@@ -123,20 +140,12 @@ class SurvivalWorld:
         return self._state
 
 
-def _check(seed: int, task: Task) -> tuple[SurvivalTask, Options, dict[str, int]]:
+def _check(seed: int, task: Task) -> tuple[SurvivalTask, Options]:
     if task.name not in SURVIVAL_TASKS:
         raise WorldError("unsupported", f"no task '{task.name}'; {suggest(task.name, SURVIVAL_TASKS)}")
     if seed < 0:
         raise WorldError("bad_request", f"the seed must be 0 or more, not {seed}")
     try:
-        options = msgspec.convert(task.options, Options)
+        return SURVIVAL_TASKS[task.name], msgspec.convert(task.options, Options)
     except msgspec.ValidationError as error:
         raise WorldError("bad_request", f"task.options: {error}") from None
-    items = SURVIVAL_TASKS[task.name].start | (task.inventory or {})
-    trial = Inventory()
-    for item, count in items.items():
-        if item not in ITEMS:
-            raise WorldError("bad_request", f"task.inventory: no item '{item}'; {suggest(item, ITEMS)}")
-        if not trial.add(item, count):
-            raise WorldError("bad_request", f"task.inventory: {count} {item} do not fit in the {SLOTS} slots")
-    return SURVIVAL_TASKS[task.name], options, items

@@ -1,29 +1,37 @@
 """What can be learned from recordings, which have no teacher and no simulator state."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from agentd.base.errors import InputError
-from agentd.models.survival.inventory import COMMANDS, state_of
 from agentd.models.survival.model import SurvivalModel
-from agentd.models.survival.moves import STRIKE
+from agentd.models.survival.names import MOVES, STRIKE, WALK_TICKS
 from agentd.training.demos.reader import Chunk, Demos
-from agentd.training.survival.demo_moves import Stretch, stretches
 from agentd.training.survival.examples import NO_MOVE, Examples
-from agentd.training.survival.inventory_fit import Trial
-from agentd.training.survival.kernels.teacher import NO_LOG
+from agentd.training.survival.inventory_fit import CommandTrial
+from agentd.training.survival.teacher import NO_LOG
+from agentd.worlds.protocol import Action
 from agentd.worlds.survival import ITEMS, KEYS
 
 KEPT_EXAMPLES = 20_000
 LOG_FOLLOWS_WITHIN = 40
 """The ticks from the end of a strike until its log is picked up."""
 EFFECT_SHOWS_WITHIN, STATION_STAYS_NEAR = 4, 100
+LEAST_TURN, WORST_FIT = 4.0, 25.0
+"""In degrees."""
 
 
-class DemoLessons:
+class RecordedMove(NamedTuple):
+    start: int
+    end: int
+    move: int
+    """`NO_MOVE` if none is like it."""
+
+
+class DemoExamples:
     def __init__(self, demos: Demos, random: np.random.Generator) -> None:
         self.demos = demos
         self.examples = Examples(KEPT_EXAMPLES, random)
@@ -36,7 +44,7 @@ class DemoLessons:
         logs = (
             chunk.rewards if chunk.inventories is None else np.diff(chunk.inventories[:, ITEMS.index("log")])
         )
-        parts = list(stretches(chunk.actions, logs))
+        parts = list(recorded_moves(chunk.actions, logs))
         for part in parts:
             moving = sum(
                 any(key in action for key in KEYS) or any(action.get("camera", ()))
@@ -52,7 +60,7 @@ class DemoLessons:
                 self._add(chunk.frames[max(part.start, part.end - 4)], 0, STRIKE)
                 led_by = NO_MOVE
 
-    def trials(self, model: SurvivalModel) -> Iterator[list[Trial]]:
+    def trials(self, model: SurvivalModel) -> Iterator[list[CommandTrial]]:
         """One pass over the recordings' commands, a chunk at a time."""
         for chunk in self.demos.chunks():
             yield list(_trials(chunk, model))
@@ -72,7 +80,7 @@ class DemoLessons:
                 raise InputError(f"{self.demos.folder}: no usable moves here; skipped: {self.demos.skipped}")
 
 
-def _moves_to_log(parts: list[Stretch], logs: np.ndarray) -> list[float]:
+def _moves_to_log(parts: list[RecordedMove], logs: np.ndarray) -> list[float]:
     """Counts back from each strike that a log followed."""
     counts, to_log, next_strike = [], NO_LOG, len(logs)
     for part in reversed(parts):
@@ -85,26 +93,66 @@ def _moves_to_log(parts: list[Stretch], logs: np.ndarray) -> list[float]:
     return counts[::-1]
 
 
-def _trials(chunk: Chunk, model: SurvivalModel) -> Iterator[Trial]:
+def _trials(chunk: Chunk, model: SurvivalModel) -> Iterator[CommandTrial]:
     if (inventories := chunk.inventories) is None:
         return
 
-    placed_at: dict[str, int] = {}
+    names, placed_at = model.inventory.names, dict[str, int]()
+
+    def counts(tick: int) -> dict[str, int]:
+        return dict(zip(ITEMS, inventories[tick].tolist(), strict=True))
 
     def state(tick: int) -> tuple[int, ...]:
-        counts = dict(zip(ITEMS, inventories[tick].tolist(), strict=True))
         remembered = {item: 1 for item, placed in placed_at.items() if tick - placed < STATION_STAYS_NEAR}
-        return state_of(counts, model.perceive(chunk.frames[tick]).flags | remembered)
+        return names.state_of(counts(tick), model.perceive(chunk.frames[tick]).flags | remembered)
 
     sent = [
         (tick, pair)
         for tick, action in enumerate(chunk.actions)
         for pair in action.items()
-        if pair in COMMANDS
+        if pair in names.commands
     ]
     for (tick, (verb, item)), (next_tick, _) in pairwise([*sent, (len(chunk.actions), ("", ""))]):
         before, end = state(tick), min(tick + EFFECT_SHOWS_WITHIN, next_tick)
-        if verb == "place" and inventories[end, ITEMS.index(item)] < inventories[tick, ITEMS.index(item)]:
+        if verb == "place" and counts(end).get(item, 0) < counts(tick).get(item, 0):
             placed_at[item] = tick
         if end > tick:
-            yield Trial(before, COMMANDS.index((verb, item)), state(end))
+            yield CommandTrial(before, names.commands.index((verb, item)), state(end))
+
+
+def recorded_moves(actions: Sequence[Action], logs_gained: np.ndarray) -> Iterator[RecordedMove]:
+    """Reads a player's tick-by-tick actions as the model's moves."""
+    start = 0
+    while start < len(actions):
+        kind, end = _kind(actions[start]), start + 1
+        turn = np.array(actions[start].get("camera", (0, 0)), float)
+        while end < len(actions) and _kind(actions[end]) == kind:
+            if kind == "attack":
+                over = logs_gained[end - 1] > 0 and end - start > WALK_TICKS
+            else:
+                over = end - start >= WALK_TICKS or (kind == "still" and abs(turn).max() >= LEAST_TURN)
+            if over:
+                break
+            turn += actions[end].get("camera", (0, 0))
+            end += 1
+        jumped = any(action.get("jump") for action in actions[start:end])
+        yield RecordedMove(start, end, _nearest_move(kind, turn, jumped))
+        start = end
+
+
+def _kind(action: Action) -> str:
+    return next((key for key in ("attack", "forward", "back", "left", "right") if action.get(key)), "still")
+
+
+def _nearest_move(kind: str, turn: np.ndarray, jumped: bool) -> int:
+    if kind == "attack":
+        return STRIKE
+    keys = {"forward": ("forward", "jump") if jumped else ("forward",), "still": ()}.get(kind)
+    if keys is None or (kind == "still" and abs(turn).max() < LEAST_TURN):
+        return NO_MOVE
+    misfit, number = min(
+        (float(np.hypot(*(turn - (move.pitch, move.yaw)))), number)
+        for number, move in enumerate(MOVES)
+        if move.keys == keys
+    )
+    return number if misfit <= WORST_FIT else NO_MOVE

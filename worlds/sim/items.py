@@ -1,11 +1,55 @@
-"""The player's 36 slots. Slot 0 is the hand, and slot order decides what burns first."""
+"""The items, recipes and fuels, and the player's slots."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from agentd.worlds.sim.blocks import TIERS
-from agentd.worlds.sim.recipes import FUEL_TICKS, SMELT_TICKS, Recipe
-from agentd.worlds.survival import ITEMS, SLOTS, STACK, TOOLS
+from agentd.worlds import survival
+from agentd.worlds.sim.blocks import TOOL_RULES
+from agentd.worlds.survival import SLOTS, STACK
+
+ITEMS = survival.ITEMS
+"""Those that the player is told of. It may carry others, such as sand."""
+PLACEABLE = survival.COMMANDS["place"]
+
+
+class Recipe(NamedTuple):
+    command: str
+    takes: dict[str, int]
+    gives: int = 1
+
+
+_HEADS = {"wooden": "planks", "stone": "cobblestone", "iron": "iron_ingot"}
+
+RECIPES = {
+    "planks": Recipe("craft", {"log": 1}, 4),
+    "stick": Recipe("craft", {"planks": 2}, 4),
+    "crafting_table": Recipe("craft", {"planks": 4}),
+    "torch": Recipe("craft", {"coal": 1, "stick": 1}, 4),
+    "furnace": Recipe("nearbyCraft", {"cobblestone": 8}),
+    **{
+        f"{material}_{kind}": Recipe("nearbyCraft", {"stick": 2, head: 3})
+        for material, head in _HEADS.items()
+        for kind in ("axe", "pickaxe")
+    },
+    "iron_ingot": Recipe("nearbySmelt", {"iron_ore": 1}),
+    "coal": Recipe("nearbySmelt", {"log": 1}),
+}
+
+STATIONS = {"nearbyCraft": "crafting_table", "nearbySmelt": "furnace"}
+STATION_DISTANCE, STATION_ANGLE = 5.0, 65.0
+
+SMELT_TICKS = 200
+FUEL_TICKS = {
+    "coal": 1600,
+    "log": 300,
+    "planks": 300,
+    "crafting_table": 300,
+    "wooden_axe": 200,
+    "wooden_pickaxe": 200,
+    "stick": 100,
+    "sapling": 100,
+}
 
 
 @dataclass
@@ -16,7 +60,10 @@ class Slot:
 
 
 class Inventory:
-    def __init__(self) -> None:
+    """Slot 0 is the hand, and slot order decides what burns first."""
+
+    def __init__(self, reported: Sequence[str]) -> None:
+        self._reported = reported
         self.slots = [Slot() for _ in range(SLOTS)]
         self.counts: dict[str, int] = {}
         self.changed = True
@@ -27,13 +74,13 @@ class Inventory:
         return self.slots[0].item
 
     def report(self) -> tuple[dict[str, int], str]:
-        """The counts and the held item, in MineRL's names."""
-        held = self.held if self.held in TOOLS or self.held == "air" else "other"
-        return {item: self.counts[item] for item in ITEMS if self.counts.get(item)}, held
+        """The counts and the held item, as the player is told of them."""
+        held = self.held if self.held in TOOL_RULES or self.held == "air" else "other"
+        return {item: self.counts[item] for item in self._reported if self.counts.get(item)}, held
 
     def add(self, item: str, count: int = 1) -> bool:
         """False if some did not fit."""
-        limit = 1 if item in TOOLS else STACK
+        limit = 1 if item in TOOL_RULES else STACK
         for wanted in (item, "air"):
             for slot in self.slots:
                 if count and slot.item == wanted and slot.count < limit:
@@ -62,9 +109,9 @@ class Inventory:
 
     def wear_tool(self) -> None:
         hand = self.slots[0]
-        if hand.item in TOOLS:
+        if hand.item in TOOL_RULES:
             hand.wear += 1
-            if hand.wear > TIERS[hand.item.partition("_")[0]].durability:
+            if hand.wear > TOOL_RULES[hand.item].durability:
                 self._adjust(hand, hand.item, -1)
 
     def craft(self, item: str, recipe: Recipe) -> None:
