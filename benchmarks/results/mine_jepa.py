@@ -18,8 +18,7 @@ from agentd.runtime.loop import play
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Steps
 from agentd.skills.survival.looking import MOVING, model_of, see, survival_skill
-from agentd.training.survival.losses import imagine
-from agentd.training.survival.torch_network import TorchNetwork
+from agentd.training.survival.torch_model import TorchNetwork, imagine
 from agentd.trees.loader import load_tree
 from agentd.worlds.sim.survival_world import SurvivalWorld
 

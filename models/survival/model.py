@@ -13,15 +13,7 @@ from numpy.typing import NDArray
 from agentd.models.kinds import ModelKind, Tensors
 from agentd.models.survival import names
 from agentd.models.survival.inventory import InventoryDynamics
-from agentd.models.survival.names import (
-    FLAGS_AT,
-    HAZARDS_AT,
-    MAP_SIZE,
-    MOVES,
-    RANGE_AT,
-    TrainedNames,
-    rearranged,
-)
+from agentd.models.survival.names import MAP_SIZE, MOVES, TrainedNames, rearranged
 from agentd.models.survival.network import LATENT_SIZE, Floats, Network, NumpyLayers, goal_distance, tensor
 from agentd.worlds.survival import FRAME_SIZE
 
@@ -60,21 +52,23 @@ class Percept:
     @cached_property
     def target(self) -> str:
         """What the crosshair is on, within reach."""
-        return names.TARGETS[self.scene[:RANGE_AT].argmax()]
+        return names.TARGETS[self.scene[: names.RANGE_AT].argmax()]
 
     @cached_property
     def range(self) -> float:
         """The blocks from the eye to whatever is under the crosshair."""
-        return math.expm1(min(self.scene[RANGE_AT], 10))
+        return math.expm1(min(self.scene[names.RANGE_AT], 10))
 
     @cached_property
     def flags(self) -> dict[str, float]:
-        return dict(zip(names.FLAGS, sigmoid(self.scene[FLAGS_AT:HAZARDS_AT]).tolist(), strict=True))
+        return dict(
+            zip(names.FLAGS, sigmoid(self.scene[names.FLAGS_AT : names.HAZARDS_AT]).tolist(), strict=True)
+        )
 
     @cached_property
     def hazards(self) -> dict[str, Floats]:
         """Each hazard's chance along each of `BEARINGS`."""
-        chances = sigmoid(self.scene[HAZARDS_AT:]).reshape(len(names.HAZARDS), -1)
+        chances = sigmoid(self.scene[names.HAZARDS_AT :]).reshape(len(names.HAZARDS), -1)
         return dict(zip(names.HAZARDS, chances, strict=True))
 
     @cached_property

@@ -123,9 +123,8 @@ class TrainedNames(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         outputs: dict[str, Sequence[Hashable]] = {"maps": maps, "scene": scene, "policy_out": self.moves}
         levels = list(product(self.parts, range(LEVELS)))
         return {
-            **{
-                f"layers.{name}.{part}": {0: outputs[name]} for name in outputs for part in ("weight", "bias")
-            },
+            **{f"layers.{name}.weight": {0: labels} for name, labels in outputs.items()},
+            **{f"layers.{name}.bias": {0: labels} for name, labels in outputs.items()},
             "layers.move.weight": {1: self.moves},
             "inventory.effects": {0: self.commands, 1: self.parts},
             "inventory.lacks": {0: self.commands, 1: levels},
@@ -144,9 +143,7 @@ def rearranged(tensors: Tensors, old: TrainedNames, new: TrainedNames, blanks: M
         for axis, labels in axes.items() if name in tensors else ():
             array, wanted = result[name], new_axes[name][axis]
             if array.shape[axis : axis + 1] != (len(labels),):
-                raise ValueError(
-                    f"{name} has the shape {array.shape}, but its names need {len(labels)} there"
-                )
+                raise ValueError(f"{name} has the shape {array.shape}, but its names need {len(labels)}")
             shape = (*array.shape[:axis], len(wanted), *array.shape[axis + 1 :])
             result[name] = np.full(shape, blanks.get(name, 0), array.dtype)
             places = {label: place for place, label in enumerate(labels)}

@@ -77,9 +77,8 @@ class Network:
     def predict(self, latents: Array, moves: Array) -> Array:
         """The latents after one-hot `moves`."""
         layer = self._layer
-        return latents + layer(
-            "predictor_out", layer("predictor", layer("predictor_in", latents, layer("move", moves)))
-        )
+        hidden = layer("predictor", layer("predictor_in", latents, layer("move", moves)))
+        return latents + layer("predictor_out", hidden)
 
     def propose(self, latents: Array) -> Array:
         """The proposal policy's logits."""
@@ -126,10 +125,8 @@ def _matrix(tensors: Tensors, name: str, layer: Layer) -> tuple[Floats, Floats]:
     if not kernel:
         weight = tensor(tensors, f"layers.{name}.weight", outputs, inputs)
         return weight.T.copy(), tensor(tensors, f"layers.{name}.bias", outputs)
-    gain, bias, mean, variance = (
-        tensor(tensors, f"norms.{name}.{part}", outputs)
-        for part in ("weight", "bias", "running_mean", "running_var")
-    )
+    parts = ("weight", "bias", "running_mean", "running_var")
+    gain, bias, mean, variance = (tensor(tensors, f"norms.{name}.{part}", outputs) for part in parts)
     scale = gain / np.sqrt(variance + NORM_EPSILON)
     weight = tensor(tensors, f"layers.{name}.weight", outputs, inputs, kernel, kernel)
     matrix = weight.transpose(2, 3, 1, 0).reshape(-1, outputs) * scale

@@ -32,9 +32,7 @@ Frame = NDArray[np.uint8]
 def read_frames(path: Path) -> list[Frame]:
     """An image, an animation, or an `.npz` with `frames`."""
     try:
-        images: Iterator[Any] = (
-            _arrays(path) if zipfile.is_zipfile(path) else ImageSequence.Iterator(Image.open(path))
-        )
+        images: Any = _arrays(path) if zipfile.is_zipfile(path) else ImageSequence.Iterator(Image.open(path))
         frames = [fitted(image) for image in islice(images, MAX_FRAMES + 1)]
     except _UNREADABLE as error:
         reason = getattr(error, "strerror", None) or error
@@ -70,9 +68,8 @@ def overlay(frames: Sequence[Frame], percepts: Sequence[Percept]) -> Image.Image
     across = math.ceil(math.sqrt(count))
     sheet = Image.new("RGB", (across * side, math.ceil(count / across) * side))
     for number in range(count):
-        sheet.paste(
-            _tile(frames[number], percepts[number], number), (number % across * side, number // across * side)
-        )
+        corner = number % across * side, number // across * side
+        sheet.paste(_tile(frames[number], percepts[number], number), corner)
     return sheet
 
 

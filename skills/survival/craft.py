@@ -1,5 +1,6 @@
 """Crafting, smelting and equipping. What each command does comes from the learned inventory model."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
@@ -231,10 +232,9 @@ class _Crafting:
         """It counts on stations that were left standing and, if nothing else will do, on any that may be."""
         lacking = {name for name in STATIONS if not self._agent.count(name)}
         likely = {*self._views, *lacking.intersection(self._stations.left_standing)}
-        state, hoped = (
-            _planner_of(self._agent).state_of(self._agent.inventory, dict.fromkeys(at_hand, 1))
-            for at_hand in (likely, likely | lacking & self._stations.conceivable)
-        )
+        inventory, state_of = self._agent.inventory, _planner_of(self._agent).state_of
+        state = state_of(inventory, dict.fromkeys(likely, 1))
+        hoped = state_of(inventory, dict.fromkeys(likely | lacking & self._stations.conceivable, 1))
         return hoped if self._is_short(state) and not self._is_short(hoped) else state
 
     def _is_short(self, state: State) -> bool:
@@ -324,10 +324,8 @@ def _is_held(agent: Agent, target: Target) -> bool:
 
 def _lost(before: Mapping[str, int], agent: Agent, predicted: Mapping[str, int]) -> dict[str, int]:
     """What has gone beyond the command's ingredients."""
-    losses = {
-        item: count + min(predicted.get(item, 0), 0) - agent.count(item) for item, count in before.items()
-    }
-    return {item: count for item, count in losses.items() if count > 0}
+    expected = Counter(before) + Counter({item: min(change, 0) for item, change in predicted.items()})
+    return dict(expected - Counter(agent.inventory))
 
 
 def _next_command(agent: Agent, planner: CraftPlanner, target: Target, state: State) -> Command:

@@ -50,9 +50,7 @@ class CraftPlanner:
         self._dynamics, self.state_of = dynamics, dynamics.names.state_of
         self._commands, self._parts = dynamics.names.commands, dynamics.names.parts
         self._effects = np.rint(dynamics.effects).astype(int)
-        self._needs = [
-            {part: int(count) for part, count in enumerate(row) if count} for row in _needs(dynamics)
-        ]
+        self._needs = _needs(dynamics)
         self._makers = {int(part): int(command) for command, part in np.argwhere(self._effects > 0)}
         self.bill = lru_cache(maxsize=4096)(self._bill)
 
@@ -64,9 +62,8 @@ class CraftPlanner:
             futures: dict[State, list[int]] = {}
             for (reached, commands), row in zip(beam, works, strict=True):
                 for command in np.flatnonzero(row).tolist():
-                    futures.setdefault(
-                        tuple((reached + self._effects[command]).tolist()), [*commands, command]
-                    )
+                    future = tuple((reached + self._effects[command]).tolist())
+                    futures.setdefault(future, [*commands, command])
             best = sorted(futures, key=lambda future: self.bill(future, target).cost)[:BEAM]
             if not best or self.bill(best[0], target).cost >= self.bill(beam[0][0], target).cost:
                 break
@@ -118,10 +115,10 @@ class CraftPlanner:
         return Bill(commands, missing, "nearbySmelt" in verbs)
 
 
-def _needs(dynamics: InventoryDynamics) -> np.ndarray:
+def _needs(dynamics: InventoryDynamics) -> list[dict[int, int]]:
     """The least of each part with which each command works, found by asking the model."""
     commands, parts = dynamics.effects.shape
     probes = np.full((parts, LEVELS, parts), LEVELS)
     probes[np.arange(parts), :, np.arange(parts)] = np.arange(LEVELS)
     closed = ~dynamics.works(probes.reshape(-1, parts)).reshape(parts, LEVELS, commands)
-    return np.asarray(closed.sum(1).T)
+    return [{part: least for part, least in enumerate(row) if least} for row in closed.sum(1).T.tolist()]

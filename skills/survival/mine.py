@@ -9,30 +9,11 @@ from agentd.models.survival.model import Percept
 from agentd.models.survival.names import AHEAD
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Count, Failed, Steps, condition
+from agentd.skills.survival import digging, looking
 from agentd.skills.survival.chop import PICKUP_TICKS
 from agentd.skills.survival.craft import StationMemory
-from agentd.skills.survival.digging import (
-    LONGEST_BREAK,
-    TUNNEL_PITCH,
-    Attempt,
-    hold,
-    look,
-    nearest_axis,
-    shaft_step,
-    strike,
-    tunnel_step,
-)
-from agentd.skills.survival.looking import (
-    LOOKING,
-    MOVING,
-    STALE_AFTER,
-    model_of,
-    rays,
-    require_trained,
-    see,
-    survival_skill,
-    view_condition,
-)
+from agentd.skills.survival.digging import TUNNEL_PITCH, Attempt, hold, look, nearest_axis, tunnel_step
+from agentd.skills.survival.looking import model_of, require_trained, see, survival_skill, view_condition
 from agentd.worlds.protocol import Positive
 from agentd.worlds.survival import EYE_HEIGHT
 
@@ -49,7 +30,7 @@ MOST_MISTAKES, FALSE_ALARM_PAUSE = 3, 40
 USUAL_TABLE = (30.0, 2.2)
 """The pitch and distance of a table that the agent has placed on level ground."""
 
-fetching_skill = survival_skill((*MOVING, "inventory"))
+fetching_skill = survival_skill((*looking.MOVING, "inventory"))
 
 
 class MineMemory:
@@ -80,7 +61,7 @@ class Spot(NamedTuple):
     distance: float
 
 
-@survival_skill((*LOOKING, "forward", "back", "left", "right", "attack"))
+@survival_skill((*looking.LOOKING, "forward", "back", "left", "right", "attack"))
 def dig_down(agent: Agent, depth: Count = 40) -> Steps:
     """Sink a shaft until it is `depth` blocks deep, counting earlier digging. It stops short of water.
 
@@ -93,12 +74,12 @@ def dig_down(agent: Agent, depth: Count = 40) -> Steps:
         agent.explain(**percept.summary, depth=mine.depth)
         if percept.at_crosshair("water") > 0.5:
             raise Failed("water below")
-        if not (fallen := (yield from shaft_step(agent))):
+        if not (fallen := (yield from digging.shaft_step(agent))):
             raise Failed("cannot get further down")
         mine.descend(fallen)
 
 
-@survival_skill((*LOOKING, "forward", "left", "right", "attack"))
+@survival_skill((*looking.LOOKING, "forward", "left", "right", "attack"))
 def tunnel(agent: Agent, blocks: Positive = 8) -> Steps:
     """Dig a level tunnel this many blocks on, turning away from drops and water."""
     mine = agent.memory(MineMemory)
@@ -127,7 +108,7 @@ def sees(agent: Agent, block: Findable = "iron_ore") -> bool:
     require_trained(block, model_of(agent).trained_with.masks)
     if agent.tick < agent.memory(MineMemory).blind_until:
         return False
-    return _patch(see(agent, max_age=STALE_AFTER), block) is not None
+    return _patch(see(agent, max_age=looking.STALE_AFTER), block) is not None
 
 
 @fetching_skill
@@ -192,7 +173,7 @@ def _spot(agent: Agent, block: Findable) -> Spot | None:
     percept = see(agent)
     if (pixel := _patch(percept, block)) is None:
         return None
-    right, up, ahead = (float(axis[pixel] * percept.depth[pixel]) for axis in rays(agent))
+    right, up, ahead = (float(axis[pixel] * percept.depth[pixel]) for axis in looking.rays(agent))
     pitch = math.degrees(math.atan2(-up, math.hypot(right, ahead)))
     return Spot(agent.yaw + math.degrees(math.atan2(right, ahead)), pitch, math.hypot(right, up, ahead))
 
@@ -200,7 +181,7 @@ def _spot(agent: Agent, block: Findable) -> Spot | None:
 def _break_and_fetch(agent: Agent, block: Findable) -> Steps:
     """Break the block at the crosshair, and go to where it was until its drop is in the inventory."""
     spot, held = Spot(agent.yaw, agent.pitch or 0, see(agent).range), agent.count(block)
-    if (yield from strike(agent, LONGEST_BREAK[block])):
+    if (yield from digging.strike(agent, digging.LONGEST_BREAK[block])):
         yield from _fetch(agent, block, spot, held)
 
 
@@ -222,5 +203,5 @@ def _dig_towards(agent: Agent, spot: Spot) -> Steps:
             yield from tunnel_step(agent, yaw)
             yield from hold("", 3)
     for _ in range(min(2, -math.floor(height))):
-        yield from shaft_step(agent)
+        yield from digging.shaft_step(agent)
     yield from hold("jump", 8)

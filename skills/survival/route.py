@@ -102,9 +102,8 @@ class Route:
         danger += self._water_cost(agent, wet) * hazards["water"]
         costs = danger + abs(_BEARINGS - off) / 90 + TURNING_COSTS
         best = int(costs.argmin())
-        agent.explain(
-            **percept.summary, heading=round(wrapped(self.heading)), cost=round(float(costs[best]), 2)
-        )
+        cost = round(float(costs[best]), 2)
+        agent.explain(**percept.summary, heading=round(wrapped(self.heading)), cost=cost)
         frame = frame_of(agent)
         stalled = any(changed_share(view, frame) < STILL for view in self._views)
         self._views.append(frame)
@@ -130,11 +129,8 @@ class Route:
         at_step = float(hazards["step"][best]) > STEP_AHEAD * STEP_DOUBT**self._walked
         self._jumped = bold or wet or stalled or at_step
         self._walked = 0 if self._jumped else self._walked + 1
-        keys = (
-            "forward"
-            + " jump" * self._jumped
-            + " sprint" * (bold and not wet and "sprint" in agent.world.actions)
-        )
+        sprints = bold and not wet and "sprint" in agent.world.actions
+        keys = "forward" + " jump" * self._jumped + " sprint" * sprints
         yield dict.fromkeys(keys.split(), 1) | facing(agent, yaw, TRAVEL_PITCH)
         yield from hold(keys, STRIDE_TICKS - 1)
 

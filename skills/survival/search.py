@@ -5,17 +5,9 @@ import numpy as np
 from agentd.models.survival.names import AHEAD, MAP_SIZE
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Failed, Steps, condition
+from agentd.skills.survival import looking
 from agentd.skills.survival.digging import Attempt, hold, look, nearest_axis, stair_step, tunnel_step
-from agentd.skills.survival.looking import (
-    MAYBE_SWIMMING,
-    TRUNK_NEAR,
-    WALKING,
-    facing,
-    frame_of,
-    rays,
-    see,
-    survival_skill,
-)
+from agentd.skills.survival.looking import TRUNK_NEAR, WALKING, facing, see, survival_skill
 from agentd.skills.survival.route import STUCK, TRAVEL_PITCH, Route
 
 SURVEY_EVERY, SURVEY_IN_CAVES_EVERY = 70, 16
@@ -55,7 +47,9 @@ def leave_water(agent: Agent) -> Steps:
     route = agent.memory(Route)
     dry_looks = 0
     # At the top of a bob beside the bank, a swimmer's view can pass for a walker's.
-    while (dry_looks := 0 if see(agent).flags["swimming"] > MAYBE_SWIMMING else dry_looks + 1) < DRY_LOOKS:
+    while (
+        dry_looks := 0 if see(agent).flags["swimming"] > looking.MAYBE_SWIMMING else dry_looks + 1
+    ) < DRY_LOOKS:
         if route.frustration >= STUCK:
             route.start_afresh(agent)
         if agent.tick >= route.ignore_trees_until:
@@ -122,7 +116,7 @@ def _trees(agent: Agent) -> np.ndarray:
 
 
 def _daylight(agent: Agent) -> np.ndarray:
-    return np.asarray(frame_of(agent)[::2, ::2].max(2) > DAYLIGHT, float)
+    return np.asarray(looking.frame_of(agent)[::2, ::2].max(2) > DAYLIGHT, float)
 
 
 def _strongest(agent: Agent, shown: np.ndarray) -> tuple[float, float]:
@@ -131,7 +125,7 @@ def _strongest(agent: Agent, shown: np.ndarray) -> tuple[float, float]:
     best = int(columns.argmax())
     if columns[best] < LEAST_PULL:
         return 0.0, agent.yaw
-    right, _, ahead = rays(agent)
+    right, _, ahead = looking.rays(agent)
     weights = shown * (abs(np.arange(MAP_SIZE) - best) <= 2)
     bearing = np.degrees(np.arctan2((right * weights).sum(), (ahead * weights).sum()))
     return float(columns[best]), agent.yaw + float(bearing)

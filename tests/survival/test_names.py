@@ -17,7 +17,7 @@ from agentd.models.survival.names import MOVES, RELEASED, rearranged
 from agentd.skills.survival.chop import choose_move
 from agentd.training.job import Context
 from agentd.training.survival import trainer
-from agentd.training.survival.torch_network import TorchNetwork
+from agentd.training.survival.torch_model import TorchNetwork
 from agentd.trees.plugins import leaves
 from agentd.worlds import sim
 from agentd.worlds.protocol import Task

@@ -122,7 +122,7 @@ def test_the_agent_looks_over_a_cliff_and_stays_on_top(play_text, lacking):
         stage.game.body["y"] += 12
 
     world, events = Declaring(EVERYTHING - set(lacking), Staged(mesa)), []
-    play_text("{timeout: 60, sequence: [search]}", world, observers=[events.append])
+    play_text("{timeout: 25, sequence: [search]}", world, observers=[events.append])
     debugs = [event.state.debug for event in events if isinstance(event, Ticked)]
     assert any(debug["pitch"] == 90 for debug in debugs)
     assert min(debug["position"][1] for debug in debugs) == 76

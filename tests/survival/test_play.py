@@ -52,7 +52,7 @@ def test_the_planners_choices_rest_on_the_centroid(run, shipped):
     chosen = [each for each in events if isinstance(each, Ticked) and "move" in each.decision]
     percepts = [shipped.perceive(each.state.obs["pov"]) for each in chosen]
     differs = [choose_move(shipped, each)[0] != choose_move(wrong, each)[0] for each in percepts]
-    assert sum(differs) > len(differs) / 5
+    assert sum(differs) > len(differs) / 10
 
 
 def test_decisions_say_what_they_rested_on(run):

@@ -4,7 +4,7 @@ import torch
 from PIL import Image
 
 from agentd.models.store import Store
-from agentd.training.survival.torch_network import TorchNetwork
+from agentd.training.survival.torch_model import TorchNetwork
 from support.commands import agentd, agentd_json
 from support.stage import Stage
 

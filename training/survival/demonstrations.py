@@ -41,15 +41,12 @@ class DemoExamples:
     def read_more(self) -> None:
         """Add the next chunk's examples, from one pass over the recordings after another."""
         chunk = next(self._chunks)
-        logs = (
-            chunk.rewards if chunk.inventories is None else np.diff(chunk.inventories[:, ITEMS.index("log")])
-        )
+        held = chunk.inventories
+        logs = chunk.rewards if held is None else np.diff(held[:, ITEMS.index("log")])
         parts = list(recorded_moves(chunk.actions, logs))
         for part in parts:
-            moving = sum(
-                any(key in action for key in KEYS) or any(action.get("camera", ()))
-                for action in chunk.actions[part.start : part.end]
-            )
+            actions = chunk.actions[part.start : part.end]
+            moving = sum(any(key in each for key in KEYS) or any(each.get("camera", ())) for each in actions)
             self._actions += moving
             self._unmapped += moving * (part.move == NO_MOVE)
         led_by = NO_MOVE
@@ -106,12 +103,8 @@ def _trials(chunk: Chunk, model: SurvivalModel) -> Iterator[CommandTrial]:
         remembered = {item: 1 for item, placed in placed_at.items() if tick - placed < STATION_STAYS_NEAR}
         return names.state_of(counts(tick), model.perceive(chunk.frames[tick]).flags | remembered)
 
-    sent = [
-        (tick, pair)
-        for tick, action in enumerate(chunk.actions)
-        for pair in action.items()
-        if pair in names.commands
-    ]
+    pairs = ((tick, pair) for tick, action in enumerate(chunk.actions) for pair in action.items())
+    sent = [(tick, pair) for tick, pair in pairs if pair in names.commands]
     for (tick, (verb, item)), (next_tick, _) in pairwise([*sent, (len(chunk.actions), ("", ""))]):
         before, end = state(tick), min(tick + EFFECT_SHOWS_WITHIN, next_tick)
         if verb == "place" and counts(end).get(item, 0) < counts(tick).get(item, 0):
@@ -150,9 +143,6 @@ def _nearest_move(kind: str, turn: np.ndarray, jumped: bool) -> int:
     keys = {"forward": ("forward", "jump") if jumped else ("forward",), "still": ()}.get(kind)
     if keys is None or (kind == "still" and abs(turn).max() < LEAST_TURN):
         return NO_MOVE
-    misfit, number = min(
-        (float(np.hypot(*(turn - (move.pitch, move.yaw)))), number)
-        for number, move in enumerate(MOVES)
-        if move.keys == keys
-    )
+    alike = {number: (move.pitch, move.yaw) for number, move in enumerate(MOVES) if move.keys == keys}
+    misfit, number = min((float(np.hypot(*(turn - own))), number) for number, own in alike.items())
     return number if misfit <= WORST_FIT else NO_MOVE

@@ -31,10 +31,8 @@ class CommandTrial(NamedTuple):
 def with_synthetic_negatives(trials: Sequence[CommandTrial], names: TrainedNames) -> list[CommandTrial]:
     """People never try a craft that fails, so each success is also retold as the failures near it."""
     successes = [trial for trial in trials if trial.worked(names)]
-    failures = [
-        CommandTrial(state, trial.command, state) for trial in successes for state in _spoiled(trial, names)
-    ]
-    return [*trials, *failures]
+    failures = [(state, trial.command) for trial in successes for state in _spoiled(trial, names)]
+    return [*trials, *(CommandTrial(state, command, state) for state, command in failures)]
 
 
 def _spoiled(trial: CommandTrial, names: TrainedNames) -> Iterator[tuple[int, ...]]:
@@ -61,9 +59,8 @@ def fit_inventory(trials: Sequence[CommandTrial], start: InventoryDynamics) -> I
         rows = worked & (commands == command)
         effects[command], any_of[command] = _effect(states[rows], following[rows], len(start.names.items))
     known = np.isin(commands, commands[worked])
-    return _fit_gates(
-        states[known], commands[known], worked[known], start._replace(effects=effects, any_of=any_of)
-    )
+    start = start._replace(effects=effects, any_of=any_of)
+    return _fit_gates(states[known], commands[known], worked[known], start)
 
 
 def _effect(states: np.ndarray, following: np.ndarray, items: int) -> tuple[np.ndarray, np.ndarray]:

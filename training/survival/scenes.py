@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from agentd.models.survival.names import MOVES, STRIKE
 from agentd.training.survival.examples import NO_MOVE, Examples
-from agentd.training.survival.teacher import MOVE_TABLE, NO_LOG, label, make_move
+from agentd.training.survival.teacher import FURNACE, MOVE_TABLE, NO_LOG, TABLE, label, make_move
 from agentd.worlds.sim.blocks import AIR, DIRT, ID, LOG, SOLID, TORCH, WATER
 from agentd.worlds.sim.body import SPRINT_WIDENING, aim, collides, new_body
 from agentd.worlds.sim.camera import Camera
@@ -47,13 +47,10 @@ class SceneSampler:
         self.bodies = new_body(cell)
         self.body, self.drops = self.bodies[0], Drops()
         self.face(yaw, pitch)
-        usual_look = random.random() < USUAL_LOOK_SHARE
-        self.camera.look = (
-            named_look("default") if usual_look else self._looks[random.integers(len(self._looks))]
-        )
-        self.camera.field_of_view = (
-            FIELD_OF_VIEW if random.random() < USUAL_VIEW_SHARE else random.uniform(100, 142)
-        )
+        usual, looks = random.random() < USUAL_LOOK_SHARE, self._looks
+        self.camera.look = named_look("default") if usual else looks[random.integers(len(looks))]
+        usual = random.random() < USUAL_VIEW_SHARE
+        self.camera.field_of_view = FIELD_OF_VIEW if usual else random.uniform(100, 142)
         spread = 0.5 if random.random() < 0.6 else 0.2
         for reach in (spread, 0.2):
             x, z = np.add(cell[::2], 0.5) + random.uniform(-reach, reach, 2)
@@ -100,9 +97,8 @@ class Scenes:
         if forest:
             return
         holes = self._terrain.grid[height - 4, np.arange(COLUMNS)] == AIR
-        cliffs = (
-            np.maximum.reduce([np.roll(height, step) for step in (2, -2, 2 * SIDE, -2 * SIDE)]) - height > 3
-        )
+        beside = [np.roll(height, step) for step in (2, -2, 2 * SIDE, -2 * SIDE)]
+        cliffs = np.maximum.reduce(beside) - height > 3
         for places, count in ((height > 0, 80), (height == SEA_LEVEL - 1, 50), (cliffs, 20)):
             for place in self._some(np.flatnonzero(places), count):
                 self._roam(place, 5)
@@ -110,9 +106,8 @@ class Scenes:
             for place in self._some(np.flatnonzero(places), count):
                 self._roam(place, 4, tries=3)
         for cell in self._some(np.flatnonzero(self._terrain.grid[20:62:6] == AIR), 20):
-            self._explore_cave(
-                self._dropped((cell % COLUMNS // SIDE, 20 + 6 * (cell // COLUMNS), cell % SIDE))
-            )
+            layer, place = divmod(cell, COLUMNS)
+            self._explore_cave(self._dropped((place // SIDE, 20 + 6 * layer, place % SIDE)))
         for place in self._some(np.arange(COLUMNS), 32):
             self._mine(place)
         for place in self._some(np.concatenate([trees, np.arange(0, COLUMNS, SIDE + 77)]), 10):
@@ -145,8 +140,7 @@ class Scenes:
     def _break_log(self) -> None:
         sampler, body = self._sampler, self._sampler.body
         block, _, cell, _ = aim(body, self._terrain.grid, REACH)
-        body["dig_x"], body["dig_y"], body["dig_z"] = cell
-        body["dug"] = 1.0
+        body["dig_x"], body["dig_y"], body["dig_z"], body["dug"] = *cell, 1.0
         sampler.render(self.chopping, STRIKE)
         if self.random.random() < 0.3:
             body["dug"] = self.random.uniform(0.1, 0.9)
@@ -187,9 +181,8 @@ class Scenes:
         stump = int(self.random.integers(1, 3))
         for up in range(stump, 12):
             self._terrain[x, y + up, z] = AIR
-        if self._sampler.stand(
-            (x, y + stump + int(self.random.integers(0, 3)), z), self._yaw(), self.random.normal(82, 10)
-        ):
+        cell = x, y + stump + int(self.random.integers(0, 3)), z
+        if self._sampler.stand(cell, self._yaw(), self.random.normal(82, 10)):
             self._sampler.render(self.stills)
 
     def _explore_cave(self, cell: Cell) -> None:
@@ -205,19 +198,16 @@ class Scenes:
         side, length = int(random.integers(4)), int(random.choice([0, 0, 1, 2, 5, 9, 9]))
         dx, dz = SIDES[side]
         tunnel = [(x + dx * along, y, z + dz * along) for along in range(length + 1)]
-        dug = [(x, level, z) for level in range(y, top)] + [
-            (a, b + up, c) for a, b, c in tunnel for up in (0, 1)
-        ]
+        dug = [(x, level, z) for level in range(y, top)]
+        dug += [(a, b + up, c) for a, b, c in tunnel for up in (0, 1)]
         if random.random() < 0.35:
             dug.append((x + dx * (length + 1), y + 1, z + dz * (length + 1)))  # The next step, half dug.
         for cell in dug:
             terrain[cell] = AIR
         ores = []
         for _ in range(random.integers(0, 8)):
-            a, b, c = np.add(
-                tunnel[-min(len(tunnel), int(random.integers(1, 4)))],
-                random.integers((-1, -1, -1), (2, 3, 2)),
-            )
+            near = tunnel[-min(len(tunnel), int(random.integers(1, 4)))]
+            a, b, c = np.add(near, random.integers((-1, -1, -1), (2, 3, 2)))
             if SOLID[terrain[a, b, c]] and b < top - 3:
                 terrain[a, b, c] = random.choice([ID["iron_ore"]] * 4 + [ID["coal_ore"]] * 2 + [AIR] * 2)
                 ores.append((a, b, c))
@@ -230,9 +220,8 @@ class Scenes:
             pitch = random.choice([0, 15, 40, 40, 60, 90, 90, -55]) + random.normal(0, 8)
             if ores and shot % 3 == 0:
                 a, b, c = np.subtract(ores[random.integers(len(ores))], cell) + random.normal(0, 0.2, 3)
-                yaw, pitch = np.degrees(
-                    [math.atan2(-a, c), math.atan2(EYE_HEIGHT - 0.5 - b, math.hypot(a, c))]
-                )
+                yaw = math.degrees(math.atan2(-a, c))
+                pitch = math.degrees(math.atan2(EYE_HEIGHT - 0.5 - b, math.hypot(a, c)))
             if sampler.stand(cell, yaw, pitch):
                 if shot == 7:
                     self._furnish(cell)
@@ -263,9 +252,7 @@ class Scenes:
         block, _, hit, before = aim(self._sampler.body, self._terrain.grid, REACH)
         cell = hit if before[::2] == standing[::2] else before
         if block != AIR and cell[::2] != standing[::2]:
-            self._terrain[cell] = self.random.choice(
-                [ID["crafting_table"]] * 3 + [ID["furnace"]] * 2 + [TORCH]
-            )
+            self._terrain[cell] = self.random.choice([TABLE] * 3 + [FURNACE] * 2 + [TORCH])
 
     def _surface(self, place: int, spread: float) -> Cell:
         dx, dz = np.rint(self.random.uniform(-spread, spread, 2)).astype(int)

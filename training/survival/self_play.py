@@ -107,12 +107,10 @@ class SelfPlay:
             verb, item = names.commands[command]
             if (yield from send(agent, verb, item, SETTLE_TICKS)) and verb == "place":
                 placed[item] = 1
-            trial = CommandTrial(
-                state, command, names.state_of(agent.inventory, stations_in_view(agent) | placed)
-            )
-            trials.append(trial)
+            following = names.state_of(agent.inventory, stations_in_view(agent) | placed)
+            trials.append(trial := CommandTrial(state, command, following))
             predicted = np.rint(dynamics.effects[command] * expected[command])
-            wrong = (predicted != np.subtract(trial.following, state))[: len(names.items)].any()
+            wrong = (predicted != np.subtract(following, state))[: len(names.items)].any()
             self._successes[command] += trial.worked(names)
             row = command, int(expected[command])
             self._surprise[row] += SURPRISE_RATE * (wrong - self._surprise[row])

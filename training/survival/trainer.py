@@ -1,7 +1,6 @@
 """`agentd train survival`: first the visual model, then the inventory model on top of it."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,15 +15,11 @@ from agentd.models.survival.model import SurvivalModel, names_in, settings_for
 from agentd.models.survival.names import RELEASED
 from agentd.training.demos.reader import Demos
 from agentd.training.job import Context, Gate, JobKind, Progress, Trained
+from agentd.training.survival import inventory_fit
 from agentd.training.survival.demonstrations import DemoExamples
-from agentd.training.survival.inventory_fit import (
-    CommandTrial,
-    fit_inventory,
-    inventory_report,
-    with_synthetic_negatives,
-)
+from agentd.training.survival.inventory_fit import CommandTrial, fit_inventory, inventory_report
 from agentd.training.survival.self_play import TASK, SelfPlay, with_names_of
-from agentd.training.survival.torch_network import TorchNetwork
+from agentd.training.survival.torch_model import TorchNetwork
 from agentd.training.survival.vision import VisionLearner, vision_report
 from agentd.worlds.protocol import Positive
 from agentd.worlds.sim.survival_world import SurvivalWorld
@@ -70,22 +65,21 @@ class SurvivalTrainer:
         names = known.names.with_current_tables()
         if settings.inventory:
             names = with_names_of(self._world.hello().for_task(TASK), names)
-        self._first_inventory = known.renamed(names)
-        self._inventory = self._first_inventory
+        self._inventory = self._first_inventory = known.renamed(names)
         self._demos = DemoExamples(Demos(context.demos), self._random) if context.demos else None
         rate = settings.learning_rate or (FINE_TUNING_RATE if context.start else FROM_NOTHING_RATE)
         self._vision = VisionLearner(self._network, self._random, rate, self._demos)
         self._trials: list[CommandTrial] = []
         self._fitted_on = self._episodes = 0
         self._demos_read = self._demos is None
+        self._new_trials = self._gather_trials()  # It starts at the first `next`, with the trained encoder.
 
     def advance(self, spent: float) -> Progress:
         share = VISION_SHARE if self._settings.inventory else 1
         if self._settings.vision and spent < share:
             rows = [self._vision.learn(spent / share) for _ in range(BATCHES_PER_STEP)]
-            return Progress(
-                {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}, stage="vision"
-            )
+            means = {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
+            return Progress(means, stage="vision")
         trials = next(self._new_trials, None)
         self._trials += trials or []
         if trials is None or len(self._trials) > 3 * self._fitted_on:
@@ -128,22 +122,16 @@ class SurvivalTrainer:
     def close(self) -> None:
         self._world.close()
 
-    @cached_property
-    def _new_trials(self) -> Iterator[list[CommandTrial]]:
-        return self._gather_trials()
-
     def _gather_trials(self) -> Iterator[list[CommandTrial]]:
-        settings, model = self._settings, SurvivalModel(*self._model())
+        settings, names, model = self._settings, self._inventory.names, SurvivalModel(*self._model())
         if self._demos and not self._demos_read:
             for trials in self._demos.trials(model):
-                yield (
-                    with_synthetic_negatives(trials, model.inventory.names) if settings.negatives else trials
-                )
+                yield inventory_fit.with_synthetic_negatives(trials, names) if settings.negatives else trials
             self._demos_read = True
         by_default = self._context.world or not self._demos
         if not (by_default if settings.self_play is None else settings.self_play):
             return
-        player = SelfPlay(self._world, model.inventory.names, self._random)
+        player = SelfPlay(self._world, names, self._random)
         while self._episodes < settings.episodes:
             model.inventory = self._inventory
             self._episodes += EPISODES_PER_STEP

@@ -6,13 +6,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.optim import AdamW
 
 from agentd.models.survival.names import MOVES
-from agentd.training.survival import losses
+from agentd.training.survival import torch_model
 from agentd.training.survival.demonstrations import DemoExamples
 from agentd.training.survival.examples import Jitter
 from agentd.training.survival.scenes import Scenes
-from agentd.training.survival.torch_network import TorchNetwork
+from agentd.training.survival.torch_model import Batch, Terms, TorchNetwork
 
 PAIRS, STILLS = 14, 36
 SIMULATED = 2 * PAIRS + STILLS
@@ -29,14 +30,12 @@ class VisionLearner:
         self,
         network: TorchNetwork,
         random: np.random.Generator,
-        learning_rate: float,
+        rate: float,
         demos: DemoExamples | None = None,
     ) -> None:
         self.network = network
-        self.optimiser = torch.optim.AdamW(
-            network.parameters(), learning_rate, (0.9, 0.98), weight_decay=0.03, fused=True
-        )
-        self._random, self._learning_rate, self._demos = random, learning_rate, demos
+        self.optimiser = AdamW(network.parameters(), rate, (0.9, 0.98), weight_decay=0.03, fused=True)
+        self._random, self._learning_rate, self._demos = random, rate, demos
         self._jitter = Jitter(random)
         self._batches = 0
 
@@ -52,7 +51,7 @@ class VisionLearner:
         self.optimiser.step()
         return dict(zip(terms, values.tolist(), strict=True))
 
-    def unseen_pairs(self) -> dict[str, Tensor]:
+    def unseen_pairs(self) -> Batch:
         scenes = Scenes(self._random, FIRST_EXAMPLES)
         while scenes.chopping.added < FIRST_EXAMPLES / 2:
             scenes.stage_world()
@@ -76,14 +75,13 @@ class VisionLearner:
             parts.append(demos.examples.pairs(PAIRS))
         return np.concatenate(parts)
 
-    def _tensors(self, rows: NDArray[np.void]) -> dict[str, Tensor]:
+    def _tensors(self, rows: NDArray[np.void]) -> Batch:
         arrays = {name: np.ascontiguousarray(rows[name]) for name in rows.dtype.names or ()}
         self._jitter(arrays["frame"])
-        return {
-            name: torch.from_numpy(array).to(self.network.centroid.device) for name, array in arrays.items()
-        }
+        device = self.network.centroid.device
+        return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
 
-    def _terms(self, batch: dict[str, Tensor]) -> losses.Terms:
+    def _terms(self, batch: Batch) -> Terms:
         maps, scene, latents = self.network(batch["frame"])
         self._follow_centroid(latents[batch["to_log"] == 0])
         simulated, recorded = (
@@ -93,27 +91,25 @@ class VisionLearner:
         terms = self._simulated_terms(*simulated)
         if self._demos:
             terms |= {f"demo_{name}": term for name, term in self._recorded_terms(*recorded[1:]).items()}
-        return terms | losses.anti_collapse(latents)
+        return terms | torch_model.anti_collapse(latents)
 
-    def _simulated_terms(
-        self, maps: Tensor, scene: Tensor, latents: Tensor, labels: dict[str, Tensor]
-    ) -> losses.Terms:
+    def _simulated_terms(self, maps: Tensor, scene: Tensor, latents: Tensor, labels: Batch) -> Terms:
         predicted, terms = self._world_model_terms(latents, labels)
         # Imagined latents get the labels of the frames they stand for, so that plans can go on from them.
         to_log, after = (
             torch.cat([labels[key], labels[key][PAIRS : 2 * PAIRS]]) for key in ("to_log", "after")
         )
-        foresight = losses.foresight(self.network, torch.cat([latents, predicted]), to_log, after)
-        return losses.perception(maps, scene, labels) | terms | foresight
+        foresight = torch_model.foresight(self.network, torch.cat([latents, predicted]), to_log, after)
+        return torch_model.perception(maps, scene, labels) | terms | foresight
 
-    def _recorded_terms(self, scene: Tensor, latents: Tensor, labels: dict[str, Tensor]) -> losses.Terms:
+    def _recorded_terms(self, scene: Tensor, latents: Tensor, labels: Batch) -> Terms:
         predicted, terms = self._world_model_terms(latents, labels)
-        return terms | losses.imitation(self.network, scene, latents, predicted, labels)
+        return terms | torch_model.imitation(self.network, scene, latents, predicted, labels)
 
-    def _world_model_terms(self, latents: Tensor, labels: dict[str, Tensor]) -> tuple[Tensor, losses.Terms]:
-        predicted = losses.imagine(self.network, latents[:PAIRS], labels["move"][:PAIRS])
-        prediction = losses.prediction(predicted, latents[PAIRS : 2 * PAIRS])
-        return predicted, prediction | losses.shaping(self.network, latents, labels["to_log"])
+    def _world_model_terms(self, latents: Tensor, labels: Batch) -> tuple[Tensor, Terms]:
+        predicted = torch_model.imagine(self.network, latents[:PAIRS], labels["move"][:PAIRS])
+        prediction = torch_model.prediction(predicted, latents[PAIRS : 2 * PAIRS])
+        return predicted, prediction | torch_model.shaping(self.network, latents, labels["to_log"])
 
     def _follow_centroid(self, goal_latents: Tensor) -> None:
         """The centroid is the running mean latent of the frames in which a log gives way."""
@@ -123,14 +119,14 @@ class VisionLearner:
 
 
 @torch.no_grad()
-def vision_report(network: TorchNetwork, pairs: dict[str, Tensor]) -> dict[str, float]:
+def vision_report(network: TorchNetwork, pairs: Batch) -> dict[str, float]:
     """Figures that say whether the model has learned anything. Play says more."""
     latents = torch.cat([network(frames)[2] for frames in pairs["frame"].split(128)])
     before, after = latents.chunk(2)
     moves = pairs["move"][: len(before)]
     other_moves = (moves + torch.randint_like(moves, 1, len(MOVES))) % len(MOVES)
     error, other_error = (
-        (losses.imagine(network, before, made) - after).square().mean(1) for made in (moves, other_moves)
+        (torch_model.imagine(network, before, made) - after).square().mean(1) for made in (moves, other_moves)
     )
     spectrum = torch.linalg.svdvals(latents - latents.mean(0))
     return {

@@ -137,9 +137,8 @@ def _against_wall(position: float, speed: float) -> float:
 def _suffer(body: Body, grid: Grid) -> None:
     body.burning = _touches(grid, LAVA, body.x, body.y, body.z, 0.4)
     body.swimming = body.burning or _touches(grid, WATER, body.x, body.y, body.z, 0.4)
-    body.submerged = (
-        block_at(grid, math.floor(body.x), math.floor(body.y + body.eye), math.floor(body.z)) == WATER
-    )
+    head = block_at(grid, math.floor(body.x), math.floor(body.y + body.eye), math.floor(body.z))
+    body.submerged = head == WATER
     if body.on_ground and not body.swimming:
         body.health -= max(0, math.ceil(body.fallen - SAFE_FALL - GAP))
     if body.on_ground or body.swimming:
@@ -155,6 +154,12 @@ def _suffer(body: Body, grid: Grid) -> None:
 def span(low: float, high: float) -> range:
     """The cells that a stretch overlaps; touching is not overlapping."""
     return range(math.floor(low + GAP), math.floor(high - GAP) + 1)
+
+
+@inline
+def occupies(body: Body, cell: Cell) -> bool:
+    xs, zs = span(body.x - HALF_WIDTH, body.x + HALF_WIDTH), span(body.z - HALF_WIDTH, body.z + HALF_WIDTH)
+    return cell[0] in xs and cell[1] in span(body.y, body.y + TALL) and cell[2] in zs
 
 
 @kernel

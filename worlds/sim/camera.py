@@ -10,25 +10,13 @@ from numpy import uint32 as u32
 from numpy.typing import NDArray
 
 from agentd.base.jit import fast_kernel, inline
+from agentd.worlds.sim import rays
 from agentd.worlds.sim.blocks import AIR, BLOCKS, SOLID, TORCH
 from agentd.worlds.sim.body import Bodies
 from agentd.worlds.sim.drops import BLOCK, HALF_SIZE, Rows
 from agentd.worlds.sim.grid import COLUMNS, HEIGHT, SIDE, column
 from agentd.worlds.sim.look import BLOCK_TEXELS, BOTTOM, FACE_TEXELS, TOP, WALL, Lighting, Look, Words
-from agentd.worlds.sim.rays import (
-    FAR,
-    NUDGE,
-    PIXELS,
-    SKY,
-    Floats,
-    Ints,
-    View,
-    cell_of,
-    point,
-    ray,
-    trace,
-    view_of,
-)
+from agentd.worlds.sim.rays import FAR, PIXELS, SKY, Floats, Ints, View, cell_of, point, ray
 from agentd.worlds.sim.terrain import FILLED, LAYER, Bytes, Map, Terrain
 from agentd.worlds.survival import FIELD_OF_VIEW, FRAME_SIZE
 
@@ -66,10 +54,10 @@ def _draw(
     sight: tuple[Bytes, Floats, Bytes],
 ) -> None:
     body, light, (skips, cover, torches, drops), (seen, depth, frame) = bodies[0], lighting[0], world, sight
-    view = view_of(body, field_of_view)
+    view = rays.view_of(body, field_of_view)
     cells, fronts, texels = np.empty(PIXELS, i32), np.empty(PIXELS, i32), np.empty(PIXELS, i32)
     shades, glow, colours = np.empty(PIXELS, f32), np.zeros(PIXELS, f32), np.empty(PIXELS, u32)
-    trace(view, body.submerged, skips, depth)
+    rays.trace(view, body.submerged, skips, depth)
     _locate(view, light, depth, cells, fronts, texels, shades)
     if light.corner:
         _shade_corners(light.corner, skips, cells, fronts, texels, shades)
@@ -81,10 +69,10 @@ def _draw(
     _light(view, light, body.submerged, depth, fronts, shades, glow, colours)
     for drop in drops:
         texture = atlas[int(drop[BLOCK]) * BLOCK_TEXELS + WALL * FACE_TEXELS :]
-        _sprite(view, drop[0], drop[1] + 0.2, drop[2], HALF_SIZE, HALF_SIZE, texture, depth, seen, colours)
+        _sprite(view, (drop[0], drop[1] + 0.2, drop[2], HALF_SIZE, HALF_SIZE), texture, depth, seen, colours)
     for torch in torches:
         texture = atlas[TORCH * BLOCK_TEXELS + WALL * FACE_TEXELS :]
-        _sprite(view, torch[0], torch[1] - 0.15, torch[2], 0.07, 0.35, texture, depth, seen, colours)
+        _sprite(view, (torch[0], torch[1] - 0.15, torch[2], 0.07, 0.35), texture, depth, seen, colours)
     channels = frame.reshape(-1)
     for pixel in range(PIXELS):
         colour = colours[pixel]
@@ -93,20 +81,9 @@ def _draw(
 
 
 @fast_kernel
-def _sprite(
-    view: View,
-    x: float,
-    y: float,
-    z: float,
-    half_width: float,
-    half_height: float,
-    texture: Words,
-    depth: Floats,
-    seen: Bytes,
-    colours: Words,
-) -> None:
+def _sprite(view: View, box: Any, texture: Words, depth: Floats, seen: Bytes, colours: Words) -> None:
     """A small upright picture that faces the eye."""
-    cell, eye, ahead, right, down = view
+    (cell, eye, ahead, right, down), (x, y, z, half_width, half_height) = view, box
     x, y, z = x - cell[0] - eye[0], y - cell[1] - eye[1], z - cell[2] - eye[2]
     distance = x * ahead[0] + y * ahead[1] + z * ahead[2]
     if distance < 0.15:
@@ -142,7 +119,7 @@ def _mix(start: Any, end: Any, share: Any) -> Any:
 @inline
 def _entered(at: Any, direction: Any) -> Any:
     """Nearest to 0 on the axis whose face the ray came through."""
-    return abs((_fraction(at) if direction > 0 else f32(1) - _fraction(at)) - f32(NUDGE))
+    return abs((_fraction(at) if direction > 0 else f32(1) - _fraction(at)) - f32(rays.NUDGE))
 
 
 @fast_kernel
@@ -217,9 +194,8 @@ def _torchlight(view: View, depth: Floats, torch: NDArray[np.float64], glow: Flo
     tx, ty, tz = f32(torch[0] - view[0][0]), f32(torch[1] - view[0][1]), f32(torch[2] - view[0][2])
     for pixel in range(PIXELS):
         x, y, z = point(view, ray(view, i32(pixel)), depth[pixel])
-        glow[pixel] = max(
-            glow[pixel], _ramp(f32(1.2) - (abs(x - tx) + abs(y - ty) + abs(z - tz)) * f32(0.11))
-        )
+        apart = abs(x - tx) + abs(y - ty) + abs(z - tz)
+        glow[pixel] = max(glow[pixel], _ramp(f32(1.2) - apart * f32(0.11)))
 
 
 @inline

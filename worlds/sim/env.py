@@ -1,8 +1,8 @@
 """The survival tasks behind Gymnasium's interface: one environment, or many shared out among the cores."""
 
-import multiprocessing
 import os
 from contextlib import suppress
+from multiprocessing import Pipe, Process, RawArray, parent_process
 from multiprocessing.connection import Connection
 from typing import Any, TypeAlias
 
@@ -47,13 +47,9 @@ class SurvivalEnv(gymnasium.Env[Observation, Action]):
             inventory=spaces.Box(0, SLOTS * STACK, (len(ITEMS),), np.int64),
             equipped=spaces.Discrete(len(HELD)),
         )
-        self.action_space = spaces.Dict(
-            {
-                **{key: spaces.Discrete(2) for key in KEYS},
-                "camera": spaces.Box(-180, 180, (2,), np.float32),
-                **{verb: spaces.Discrete(len(names)) for verb, names in CHOICES.items()},
-            }
-        )
+        sizes = dict.fromkeys(KEYS, 2) | {verb: len(names) for verb, names in CHOICES.items()}
+        choices = {key: spaces.Discrete(size) for key, size in sizes.items()}
+        self.action_space = spaces.Dict({**choices, "camera": spaces.Box(-180, 180, (2,), np.float32)})
         self._task = Task(task, max_ticks, inventory, options=options)
         self._world = SurvivalWorld(end_at_goal=True)
         self._keys = frozenset(self._world.hello().actions)
@@ -145,7 +141,7 @@ class _Share:
 
 
 def _serve(pipe: Connection, *share_arguments: Any) -> None:
-    parent = multiprocessing.parent_process()
+    parent = parent_process()
     assert parent
     exit_with_parent(parent.sentinel)
     share, wait_eagerly = _Share(*share_arguments), EagerWait()
@@ -169,16 +165,14 @@ class SurvivalVectorEnv(VectorEnv[Observation, Action, NDArray[Any]]):
         self.action_space = batch_space(single.action_space, num_envs)
         shares = min(num_envs, processes or os.cpu_count() or 1)
         self._parts = [slice(num_envs * n // shares, num_envs * (n + 1) // shares) for n in range(shares)]
-        memory = multiprocessing.RawArray("B", num_envs * ROW.itemsize)
+        memory = RawArray("B", num_envs * ROW.itemsize)
         self._rows = np.frombuffer(memory, ROW)
         self._own = _Share(memory, self._parts[-1], settings)
         self._wait_eagerly = EagerWait()
         self._workers = []
         for part in self._parts[:-1]:
-            ours, theirs = multiprocessing.Pipe()
-            worker = multiprocessing.Process(
-                target=_serve, args=(theirs, memory, part, settings), daemon=True
-            )
+            ours, theirs = Pipe()
+            worker = Process(target=_serve, args=(theirs, memory, part, settings), daemon=True)
             worker.start()
             theirs.close()
             self._workers.append((ours, worker))

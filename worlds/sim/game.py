@@ -12,22 +12,10 @@ from agentd.base.errors import suggest
 from agentd.base.jit import kernel
 from agentd.worlds.protocol import Action, WorldError
 from agentd.worlds.sim.blocks import AIR, BLOCKS, ID, PLACED_AS, TALL_GRASS, TORCH, break_ticks, harvests
-from agentd.worlds.sim.body import (
-    ATTACK,
-    HALF_WIDTH,
-    KEY_BITS,
-    TALL,
-    Bodies,
-    aim,
-    dig,
-    move,
-    new_body,
-    span,
-    turn,
-)
+from agentd.worlds.sim.body import ATTACK, KEY_BITS, Bodies, aim, dig, move, new_body, occupies, turn
 from agentd.worlds.sim.drops import Drops
 from agentd.worlds.sim.grid import HEIGHT, Cell, Grid
-from agentd.worlds.sim.items import STATION_ANGLE, STATION_DISTANCE, STATIONS, Inventory, Recipe
+from agentd.worlds.sim.items import STATION_ANGLE, STATION_DISTANCE, STATIONS, Inventory
 from agentd.worlds.sim.terrain import Terrain
 from agentd.worlds.survival import COMMANDS, REACH
 
@@ -78,23 +66,16 @@ def _camera(value: Any) -> tuple[float, float]:
             return float(pitch), float(yaw)
     except (TypeError, ValueError):
         pass
-    raise WorldError(
-        "bad_request", f"'camera' must be [pitch, yaw], each from -180 to 180, not {value!r:.40}"
-    )
+    problem = f"must be [pitch, yaw], each from -180 to 180, not {value!r:.40}"
+    raise WorldError("bad_request", f"'camera' {problem}")
 
 
 class Game:
     def __init__(
-        self,
-        terrain: Terrain,
-        random: np.random.Generator,
-        inventory: Inventory,
-        recipes: Mapping[str, Recipe],
-        speed: float,
+        self, terrain: Terrain, random: np.random.Generator, inventory: Inventory, speed: float
     ) -> None:
         self.terrain = terrain
         self.random = random
-        self.recipes = recipes
         self.bodies = new_body(terrain.dry_spot(random), speed)
         self.body = self.bodies[0]
         self.inventory = inventory
@@ -114,7 +95,7 @@ class Game:
         for verb in MAKING_ORDER:
             if (item := commands.get(verb)) and (verb not in STATIONS or self.faces_station(STATIONS[verb])):
                 make = inventory.smelt if verb == "nearbySmelt" else inventory.craft
-                make(item, self.recipes[item])
+                make(item)
         if broke:
             self._break((int(self.body["dig_x"]), int(self.body["dig_y"]), int(self.body["dig_z"])))
         self.drops.tick(self.bodies, grid, inventory.add)
@@ -170,13 +151,8 @@ def _act(
 def _free_cell(bodies: Bodies, grid: Grid, solid: bool) -> tuple[bool, Cell]:
     body = bodies[0]
     block, _, hit, before = aim(body, grid, REACH)
-    x, y, z = cell = hit if block == TALL_GRASS else before
-    overlaps = (
-        x in span(body.x - HALF_WIDTH, body.x + HALF_WIDTH)
-        and y in span(body.y, body.y + TALL)
-        and z in span(body.z - HALF_WIDTH, body.z + HALF_WIDTH)
-    )
-    return block != AIR and y < HEIGHT and not (solid and overlaps), cell
+    cell = hit if block == TALL_GRASS else before
+    return block != AIR and cell[1] < HEIGHT and not (solid and occupies(body, cell)), cell
 
 
 @kernel
@@ -192,8 +168,5 @@ def _faces(bodies: Bodies, cell: Cell) -> bool:
     ahead, up = level * math.cos(pitch) - y * math.sin(pitch), level * math.sin(pitch) + y * math.cos(pitch)
     kept = 1 - math.cos(pitch)
     offset = max(math.hypot(aside * kept, up), math.hypot(aside, up * kept))
-    return bool(
-        body.pitch < 90
-        and math.sqrt(x * x + y * y + z * z) <= STATION_DISTANCE
-        and math.degrees(math.atan2(offset, ahead)) <= STATION_ANGLE
-    )
+    near = math.sqrt(x * x + y * y + z * z) <= STATION_DISTANCE
+    return bool(body.pitch < 90 and near and math.degrees(math.atan2(offset, ahead)) <= STATION_ANGLE)

@@ -9,26 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentd.base.jit import kernel
-from agentd.worlds.sim.blocks import (
-    AIR,
-    BEDROCK,
-    DIRT,
-    GRASS,
-    ID,
-    LAVA,
-    LEAVES,
-    LOG,
-    SAND,
-    SANDSTONE,
-    STONE,
-    TALL_GRASS,
-    WATER,
-    WOODS,
-)
+from agentd.worlds.sim import blocks
+from agentd.worlds.sim.blocks import AIR, DIRT, GRASS, ID, LEAVES, LOG, STONE, WOODS
 from agentd.worlds.sim.grid import COLUMNS, HEIGHT, SEA_LEVEL, SIDE, Grid, column
 
 PerColumn = NDArray[np.float64]
 Numbers = NDArray[np.int64]
+Bytes = NDArray[np.uint8]
 
 
 class Area(IntEnum):
@@ -60,9 +47,8 @@ def wild_land(random: np.random.Generator, relief: float) -> Land:
     area[mountain > 0.3] = Area.MOUNTAINS
     area[wetness < random.uniform(0.3, 0.68)] = Area.DESERT
     wooded = (wetness > random.uniform(0.78, 0.9)) & (mountain < 0.8)
-    area[wooded] = np.select([woods > 0.35, woods < -0.5], [Area.TAIGA, Area.DARK_FOREST], Area.FOREST)[
-        wooded
-    ]
+    kind_of_wood = np.select([woods > 0.35, woods < -0.5], [Area.TAIGA, Area.DARK_FOREST], Area.FOREST)
+    area[wooded] = kind_of_wood[wooded]
 
     crags = _noise(random, {8: 1.0, 16: 0.6, 32: 0.3, 64: 0.08})
     height = _hills(random, relief) + mountain * (17 + 13 * crags)
@@ -129,7 +115,9 @@ def lay_ground(grid: Grid, land: Land, random: np.random.Generator) -> None:
     sandy = (land.area == Area.DESERT) | (land.height <= SEA_LEVEL)
     soil_from = land.height - land.soil
     _fill(grid, land.height.astype(np.uint8), soil_from.astype(np.uint8), sandy)
-    grid[:5][random.integers(0, 5, (5, COLUMNS), np.uint8) >= np.arange(5, dtype=np.uint8)[:, None]] = BEDROCK
+    grid[:5][random.integers(0, 5, (5, COLUMNS), np.uint8) >= np.arange(5, dtype=np.uint8)[:, None]] = (
+        blocks.BEDROCK
+    )
     for name, (size, tries, ceiling) in VEINS.items():
         cells, starts = _vein_shapes(size)
         veins = random.integers(0, (ceiling, COLUMNS, len(starts) - 1), (tries * CHUNKS, 3))
@@ -142,16 +130,14 @@ def carve_caves(grid: Grid, land: Land, random: np.random.Generator) -> None:
 
 
 @kernel
-def _fill(
-    grid: Grid, height: NDArray[np.uint8], soil_from: NDArray[np.uint8], sandy: NDArray[np.bool_]
-) -> None:
+def _fill(grid: Grid, height: Bytes, soil_from: Bytes, sandy: NDArray[np.bool_]) -> None:
     for y in range(HEIGHT):
         layer = grid[y]
-        above = WATER if y < SEA_LEVEL else AIR
+        above = blocks.WATER if y < SEA_LEVEL else AIR
         for c in range(COLUMNS):
             top, soil, sand = height[c], soil_from[c], sandy[c]
-            rock = SANDSTONE if sand & (y + 2 >= soil) else STONE
-            earth = SAND if sand else (GRASS if y + 1 == top else DIRT)
+            rock = blocks.SANDSTONE if sand & (y + 2 >= soil) else STONE
+            earth = blocks.SAND if sand else (GRASS if y + 1 == top else DIRT)
             layer[c] = above if y >= top else (earth if y >= soil else rock)
 
 
@@ -212,7 +198,7 @@ def _hollow(grid: Grid, height: Numbers, x: float, y: float, z: float, radius: f
             ceiling = height[c] - 5 if height[c] <= SEA_LEVEL + 1 else HEIGHT
             half = math.sqrt(left)
             for cy in range(max(5, round(y - 0.7 * half)), min(ceiling, round(y + half))):
-                grid[cy, c] = LAVA if cy <= LAVA_LEVEL else AIR
+                grid[cy, c] = blocks.LAVA if cy <= LAVA_LEVEL else AIR
 
 
 class Growth(NamedTuple):
@@ -245,7 +231,7 @@ def plant(grid: Grid, land: Land, random: np.random.Generator) -> None:
     tufts = np.flatnonzero(random.random(COLUMNS) < tall_grass[land.area])
     y = land.height[tufts]
     fits = (grid[y - 1, tufts] == GRASS) & (grid[y, tufts] == AIR)
-    grid[y[fits], tufts[fits]] = TALL_GRASS
+    grid[y[fits], tufts[fits]] = blocks.TALL_GRASS
 
 
 @cache

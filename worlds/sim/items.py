@@ -62,8 +62,8 @@ class Slot:
 class Inventory:
     """Slot 0 is the hand, and slot order decides what burns first."""
 
-    def __init__(self, reported: Sequence[str]) -> None:
-        self._reported = reported
+    def __init__(self, reported: Sequence[str], recipes: Mapping[str, Recipe]) -> None:
+        self._reported, self._recipes = reported, recipes
         self.slots = [Slot() for _ in range(SLOTS)]
         self.counts: dict[str, int] = {}
         self.changed = True
@@ -114,11 +114,13 @@ class Inventory:
             if hand.wear > TOOL_RULES[hand.item].durability:
                 self._adjust(hand, hand.item, -1)
 
-    def craft(self, item: str, recipe: Recipe) -> None:
+    def craft(self, item: str) -> None:
+        recipe = self._recipes[item]
         if self.take(recipe.takes):
             self.add(item, recipe.gives)
 
-    def smelt(self, item: str, recipe: Recipe) -> None:
+    def smelt(self, item: str) -> None:
+        recipe = self._recipes[item]
         fuel = sum(
             ticks * (self.counts.get(name, 0) - recipe.takes.get(name, 0))
             for name, ticks in FUEL_TICKS.items()

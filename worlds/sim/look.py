@@ -99,9 +99,8 @@ def named_look(name: LookName) -> Look:
         return random_look(np.random.default_rng(name))
     colours = {thing: choices[0] for thing, choices in PALETTE.items()} | (NEON if name == "neon" else {})
     light = {setting: usual for setting, (usual, _, _) in LIGHT.items()}
-    return _look(
-        {thing: np.array(rgb, float) for thing, rgb in colours.items()}, light, np.random.default_rng(0), 0
-    )
+    arrays = {thing: np.array(rgb, float) for thing, rgb in colours.items()}
+    return _look(arrays, light, np.random.default_rng(0), 0)
 
 
 def random_look(random: np.random.Generator) -> Look:
@@ -162,22 +161,17 @@ class Painter:
             all_round[ore] = _where(self._patches(0.24, (2, 2)) & (_RING < 7), self._grain(ore, 0.12), stone)
         for wood in WOODS:
             gaps = self._patches(self._stray(0.33, 0.45), (1, 1))
-            all_round[f"{wood}_leaves"] = self._grain(f"{wood}_leaves", 0.22) * _where(
-                gaps, self._stray(0.2, 0.9), 1
-            )
+            leaves = self._grain(f"{wood}_leaves", 0.22)
+            all_round[f"{wood}_leaves"] = leaves * _where(gaps, self._stray(0.2, 0.9), 1)
 
         faces = {name: (picture, picture, picture) for name, picture in all_round.items()}
         turf, dirt = self._grain("grass", 0.09), all_round["dirt"]
         faces["grass"] = (turf, _where(self.random.integers(2, 5, 16) > _ROW, turf, dirt), dirt)
-        worktop = _where(
-            (_RING > 6) | (_ROW % 4 == 2) | (_ACROSS % 4 == 2), planks * 0.45, planks * (1.1, 0.85, 0.7)
-        )
+        grooves = (_RING > 6) | (_ROW % 4 == 2) | (_ACROSS % 4 == 2)
+        worktop = _where(grooves, planks * 0.45, planks * (1.1, 0.85, 0.7))
         hung = _where(self._patches(0.2, (4, 2)), stone * 1.4, planks)
-        faces["crafting_table"] = (
-            worktop,
-            _where((_ROW < 3) | (_ACROSS % 7 < 2), planks * 0.35, hung),
-            planks,
-        )
+        wall = _where((_ROW < 3) | (_ACROSS % 7 < 2), planks * 0.35, hung)
+        faces["crafting_table"] = (worktop, wall, planks)
         body = self._grain("stone", 0.16, (2, 2)) * _where(_RING > 7, 0.55, 0.9)
         mouths = (abs(_ACROSS - 7.5) < 4.5) & (_ROW % 8 > 2) & (_ROW % 8 < 7)
         faces["furnace"] = (body, _where(mouths, body * 0.15, body * _where(_ROW > 8, 1.35, 1)), body)
@@ -187,9 +181,8 @@ class Painter:
 
     def _log(self, wood: str) -> Faces:
         if wood == "birch":
-            bark = self._grain("birch_log", 0.07) * _where(
-                self._patches(self._stray(0.13, 0.5), (1, 3)), 0.3, 1
-            )
+            bark = self._grain("birch_log", 0.07)
+            bark *= _where(self._patches(self._stray(0.13, 0.5), (1, 3)), 0.3, 1)
         else:
             furrows = _where(self._patches(0.3, (int(self._stray(6, 0.5)), 1)), self._stray(0.62, 0.2), 1.08)
             bark = self._grain(f"{wood}_log", 0.13, (3, 1)) * furrows
@@ -205,9 +198,8 @@ class Painter:
         appears = np.full((16, 16, 3), 255.0)
         for heading in self.random.uniform(0, 1, 9) + np.arange(9) * 0.7:
             bends = heading + self.random.normal(0, 0.6, 11)
-            row, across = (
-                np.clip(7.5 + np.cumsum(wave(bends)), 0, 15).astype(int) for wave in (np.sin, np.cos)
-            )
+            line = 7.5 + np.cumsum([np.sin(bends), np.cos(bends)], 1)
+            row, across = line.clip(0, 15).astype(int)
             appears[row[::-1], across[::-1]] = np.linspace(235, 15, 11)[:, None]
         return appears
 

@@ -58,10 +58,9 @@ class SurvivalWorld:
         inventory = self._inventory_of(items)
         random = np.random.default_rng(seed)
         self._terrain.generate(random, forest=rules.all_forest)
-        self.game = Game(self._terrain, random, inventory, self._recipes, options.speed)
-        self.camera = Camera(
-            named_look(seed if options.look == "random" else options.look), options.field_of_view
-        )
+        self.game = Game(self._terrain, random, inventory, options.speed)
+        look = named_look(seed if options.look == "random" else options.look)
+        self.camera = Camera(look, options.field_of_view)
         drawn_lag = int(random.integers(1, 3))
         lag = drawn_lag if options.inventory_lag is None else options.inventory_lag
         self._reports = deque([inventory.report()] * (lag + 1), maxlen=lag + 1)
@@ -96,7 +95,7 @@ class SurvivalWorld:
         self._state = None
 
     def _inventory_of(self, items: Mapping[str, int]) -> Inventory:
-        inventory = Inventory(self._items)
+        inventory = Inventory(self._items, self._recipes)
         for item, count in items.items():
             if item not in self._items:
                 problem = f"no item '{item}'; {suggest(item, self._items)}"

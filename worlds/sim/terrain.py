@@ -100,12 +100,8 @@ def _measure_room(layer: Bytes, room: Bytes) -> None:
 
 @kernel
 def _erode(source: Bytes, target: Bytes, offset: int) -> None:
-    first, last, before_first, after_last = (
-        source[MARGIN:],
-        source[COLUMNS:],
-        source,
-        source[MARGIN + COLUMNS :],
-    )
+    first, last = source[MARGIN:], source[COLUMNS:]
+    before_first, after_last = source, source[MARGIN + COLUMNS :]
     for i in range(MARGIN):
         before_first[i], after_last[i] = last[i], first[i]
     before, after, eroded = source[MARGIN - offset :], source[MARGIN + offset :], target[MARGIN:]
@@ -171,6 +167,5 @@ def _shrink_boxes(skips: Map, x: int, y: int, z: int, half: int, back: int) -> N
                 i = half + (y + back * apart) * LAYER + column(x + dx, z + dz)
                 sideways = max(abs(dx), abs(dz))
                 if skips[i] < FILLED and skips[i] & 63 >= sideways and skips[i] >> 6 >= apart:
-                    skips[i] = (
-                        skips[i] & 63 | (apart - 1) << 6 if apart else skips[i] & ~63 | max(0, sideways - 1)
-                    )
+                    narrowed = skips[i] & ~63 | max(0, sideways - 1)
+                    skips[i] = skips[i] & 63 | (apart - 1) << 6 if apart else narrowed

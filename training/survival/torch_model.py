@@ -1,17 +1,29 @@
-"""What the visual model is trained to get right. Each function gives named terms, already weighted."""
+"""The visual model with torch layers, and what it is trained to get right, as named and weighted terms."""
 
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from agentd.models.survival.names import FLAGS_AT, HAZARDS_AT, MASKS, MOVES, RANGE_AT, TARGETS
-from agentd.models.survival.network import goal_distance
+from agentd.models.kinds import Tensors
+from agentd.models.survival.names import (
+    FLAGS_AT,
+    HAZARDS_AT,
+    MAPS,
+    MASKS,
+    MOVES,
+    RANGE_AT,
+    TARGETS,
+    TrainedNames,
+    rearranged,
+)
+from agentd.models.survival.network import LATENT_SIZE, LAYERS, Network, goal_distance
 from agentd.training.survival.teacher import DEPTH_STEPS, MASK_STEPS, NO_LOG
-from agentd.training.survival.torch_network import TorchNetwork
 
 Terms: TypeAlias = dict[str, Tensor]
+Batch: TypeAlias = dict[str, Tensor]
+"""The fields of some examples."""
 
 MASK_WEIGHTS = {"trunk": 8.0, "water": 2.0, "iron_ore": 14.0}
 OTHER_MASK_WEIGHT = 5.0
@@ -20,17 +32,61 @@ TEACHER_SOFTNESS = 0.2
 """In moves: the teacher likes a move e times less for each such step that it loses."""
 
 
-def perception(maps: Tensor, scene: Tensor, labels: dict[str, Tensor]) -> Terms:
+class TorchNetwork(nn.Module):
+    """The visual world model with torch layers."""
+
+    centroid: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers, self.norms = nn.ModuleDict(), nn.ModuleDict()
+        for name, (inputs, outputs, kernel, stride, _) in LAYERS.items():
+            if kernel:
+                self.layers[name] = nn.Conv2d(inputs, outputs, kernel, stride, padding=1, bias=False)
+                self.norms[name] = nn.BatchNorm2d(outputs, momentum=0.03)
+            else:
+                self.layers[name] = nn.Linear(inputs, outputs)
+        nn.init.constant_(self.get_parameter("layers.maps.bias"), -3)  # Most pixels show none of the classes.
+        self.get_parameter("layers.maps.bias").data[MAPS - 1 :: MAPS] = 1.5
+        self.register_buffer("centroid", torch.zeros(LATENT_SIZE))
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.wiring = Network(self._apply_layer)
+
+    def forward(self, frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The maps, scene readouts and latents of uint8 frames."""
+        # Without bfloat16 instructions, autocast is several times slower than float32.
+        quick = self.training and (frames.is_cuda or torch.cpu._is_avx512_bf16_supported())
+        with torch.autocast(frames.device.type, torch.bfloat16, enabled=quick):
+            maps, summary = self.wiring.features(frames.to(torch.bfloat16 if quick else torch.float32))
+        return maps.float(), *self.wiring.read(summary.float())
+
+    def tensors(self) -> Tensors:
+        return {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
+
+    def load(self, tensors: Tensors, trained_with: TrainedNames) -> None:
+        """By name. Outputs that those weights lack stay as they are."""
+        own = self.tensors()
+        tensors = rearranged(tensors, trained_with, trained_with.with_current_tables(), own)
+        self.load_state_dict({name: torch.tensor(tensors[name]) for name in own})
+
+    def _apply_layer(self, name: str, x: Tensor, plus: Tensor | None = None) -> Tensor:
+        if name in self.norms:
+            y = self.norms[name](self.layers[name](x.permute(0, 3, 1, 2))).relu_().permute(0, 2, 3, 1)
+        else:
+            y = self.layers[name](x) if plus is None else self.layers[name](x) + plus
+            y = y.relu() if LAYERS[name].relu else y
+        return cast(Tensor, y)
+
+
+def perception(maps: Tensor, scene: Tensor, labels: Batch) -> Terms:
     right = labels["scene"]
-    flags = functional.binary_cross_entropy_with_logits(
-        scene[:, FLAGS_AT:], right[:, FLAGS_AT:], reduction="none"
-    )
+    flags = functional.binary_cross_entropy_with_logits(scene, right, reduction="none")
     return {
         "maps": _map_loss(maps, labels["maps"]),
         "target": 0.6 * functional.cross_entropy(scene[:, :RANGE_AT], right[:, :RANGE_AT]),
         "range": 2.5 * functional.smooth_l1_loss(scene[:, RANGE_AT], right[:, RANGE_AT].log1p(), beta=0.05),
-        "flags": 4 * flags[:, : HAZARDS_AT - FLAGS_AT].mean(),
-        "hazards": 4 * (flags[:, HAZARDS_AT - FLAGS_AT :] * labels["level"][:, None]).mean(),
+        "flags": 4 * flags[:, FLAGS_AT:HAZARDS_AT].mean(),
+        "hazards": 4 * (flags[:, HAZARDS_AT:] * labels["level"][:, None]).mean(),
     }
 
 
@@ -89,7 +145,7 @@ def foresight(network: TorchNetwork, latents: Tensor, to_log: Tensor, after: Ten
 
 
 def imitation(
-    network: TorchNetwork, scene: Tensor, latents: Tensor, predicted: Tensor, labels: dict[str, Tensor]
+    network: TorchNetwork, scene: Tensor, latents: Tensor, predicted: Tensor, labels: Batch
 ) -> Terms:
     """The recorded move stands in for the teacher, and a strike that got a log was on a log."""
     pairs, to_log = len(predicted), labels["to_log"]
