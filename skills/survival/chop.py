@@ -75,8 +75,7 @@ def _get_log(agent: Agent, planner: Planner, logs: int) -> Steps:
 
 
 def _make(move: Move) -> Steps:
-    keys = dict.fromkeys(move.keys, 1)
-    yield keys | {"camera": [move.pitch, move.yaw]}
+    yield dict.fromkeys(move.keys, 1) | {"camera": [move.pitch, move.yaw]}
     yield from hold(" ".join(move.keys), move.ticks - 1)
 
 
@@ -111,7 +110,6 @@ def choose_move(
     lost_moves = (distances - distances.min()) * (1 + percept.moves_to_log)
     votes = np.exp(PRIOR_WEIGHT * (prior[firsts, None] - prior.max()) - lost_moves / TEMPERATURE).sum(1)
     ranked = np.argsort(-votes)[:3]
-    candidates = [
-        {"move": MOVES[firsts[i]].name, "distance": round(float(distances[i].min()), 3)} for i in ranked
-    ]
+    nearest = distances.min(1).tolist()
+    candidates = [{"move": MOVES[firsts[i]].name, "distance": round(nearest[i], 3)} for i in ranked]
     return int(firsts[ranked[0]]), {"move": candidates[0]["move"], "candidates": candidates}

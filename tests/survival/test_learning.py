@@ -57,7 +57,7 @@ def test_the_visual_model_learns_from_nothing():
 
 def test_fine_tuning_on_recordings_learns_their_look_and_keeps_the_perception(shipped, tmp_path):
     record(tmp_path / "demos", episodes=3)
-    job = ("--from", "shipped", "--demos", tmp_path / "demos", "--steps", 4, "--set", "inventory=false")
+    job = ("--from", "shipped", "--demos", tmp_path / "demos", "--steps", 3, "--set", "inventory=false")
     report = agentd_json("train", "survival", *job, "--threads", 1, "--no-gate")
     scores, tuned = report["scores"], Store().load("survival", report["published"])
     assert 0 <= scores["unmapped_actions"] < 0.3

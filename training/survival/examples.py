@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from agentd.base.jit import fast_kernel
 from agentd.models.survival.names import MAP_SIZE, MAPS, MOVES, SCENE_SIZE
+from agentd.worlds.sim.grid import Bytes
 from agentd.worlds.sim.rays import Floats
-from agentd.worlds.sim.terrain import Bytes
 from agentd.worlds.survival import FRAME_SIZE
 
 NO_MOVE = -1

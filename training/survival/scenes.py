@@ -46,7 +46,7 @@ class SceneSampler:
         random = self.random
         self.bodies = new_body(cell)
         self.body, self.drops = self.bodies[0], Drops()
-        self.face(yaw, pitch)
+        self.body["yaw"], self.body["pitch"] = yaw, min(90, max(-90, pitch))
         usual, looks = random.random() < USUAL_LOOK_SHARE, self._looks
         self.camera.look = named_look("default") if usual else looks[random.integers(len(looks))]
         usual = random.random() < USUAL_VIEW_SHARE
@@ -58,9 +58,6 @@ class SceneSampler:
                 self.body["x"], self.body["z"] = x, z
                 return True
         return False
-
-    def face(self, yaw: float, pitch: float) -> None:
-        self.body["yaw"], self.body["pitch"] = yaw, min(90, max(-90, pitch))
 
     def render(self, examples: Examples, led_by: int = NO_MOVE) -> np.void:
         terrain, camera, body = self.terrain, self.camera, self.body

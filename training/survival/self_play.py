@@ -37,10 +37,8 @@ def with_names_of(world: Capabilities, known: TrainedNames) -> TrainedNames:
     """The known names, and then the world's other items and the commands that make or use them."""
     items = set(world.item_names or ())
     commands = {command for command in usable_commands(world) if command[1] in items}
-    return known.changed(
-        items=_extended(known.items, items, RELEASED.items),
-        commands=_extended(known.commands, commands, RELEASED.commands),
-    )
+    all_items = _extended(known.items, items, RELEASED.items)
+    return known.changed(items=all_items, commands=_extended(known.commands, commands, RELEASED.commands))
 
 
 def _extended(known: Sequence[Any], further: set[Any], released: Sequence[Any]) -> tuple[Any, ...]:

@@ -16,9 +16,9 @@ from agentd.worlds.sim.body import ATTACK, KEY_BITS, Bodies, Body, aim, move, tu
 from agentd.worlds.sim.camera import SPRITE, Camera
 from agentd.worlds.sim.drops import Rows
 from agentd.worlds.sim.generation import Numbers
-from agentd.worlds.sim.grid import Grid, block_at, column
+from agentd.worlds.sim.grid import Bytes, Grid, block_at, column
 from agentd.worlds.sim.rays import FAR, PIXELS, Floats, point, ray, view_of
-from agentd.worlds.sim.terrain import Bytes, Map, Terrain
+from agentd.worlds.sim.terrain import Map, Terrain
 from agentd.worlds.survival import FRAME_SIZE, REACH
 
 MOVE_TABLE = np.array([(m.pitch, m.yaw, sum(KEY_BITS[key] for key in m.keys), m.ticks) for m in MOVES], float)

@@ -114,18 +114,20 @@ def anti_collapse(latents: Tensor) -> Terms:
     }
 
 
+def world_model(network: TorchNetwork, latents: Tensor, predicted: Tensor, labels: Batch) -> Terms:
+    """The batch begins with the frames that were predicted from, and then those that followed them."""
+    following = latents[len(predicted) : 2 * len(predicted)]
+    shaped = _shaping(network, latents, labels["to_log"])
+    return {"prediction": 0.25 * functional.mse_loss(predicted, following), "shaping": shaped}
+
+
 def imagine(network: TorchNetwork, latents: Tensor, moves: Tensor) -> Tensor:
     predicted: Tensor = network.wiring.predict(latents, functional.one_hot(moves, len(MOVES)).float())
     return predicted
 
 
-def prediction(predicted: Tensor, following: Tensor) -> Terms:
-    return {"prediction": 0.25 * functional.mse_loss(predicted, following)}
-
-
-def shaping(network: TorchNetwork, latents: Tensor, to_log: Tensor) -> Terms:
-    distances = goal_distance(latents, network.centroid)
-    return {"shaping": functional.smooth_l1_loss(distances, to_log.log1p(), beta=0.2)}
+def _shaping(network: TorchNetwork, latents: Tensor, to_log: Tensor) -> Tensor:
+    return functional.smooth_l1_loss(goal_distance(latents, network.centroid), to_log.log1p(), beta=0.2)
 
 
 def foresight(network: TorchNetwork, latents: Tensor, to_log: Tensor, after: Tensor) -> Terms:
@@ -155,7 +157,7 @@ def imitation(
     on_log = scene[:, :RANGE_AT].softmax(1)[:, TARGETS.index("log")]
     sure = ((to_log <= 1) | (to_log > 3)).float()
     return {
-        "foresight": shaping(network, predicted, to_log[pairs:])["shaping"],
+        "foresight": _shaping(network, predicted, to_log[pairs:]),
         "ranking": 0.35 * _cross_entropy(ranking, moves, purposeful),
         "policy": 0.5 * _cross_entropy(network.wiring.propose(firsts), moves, purposeful),
         "target": 0.4 * functional.binary_cross_entropy(on_log, (to_log <= 1).float(), sure),

@@ -82,34 +82,26 @@ class VisionLearner:
         return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
 
     def _terms(self, batch: Batch) -> Terms:
-        maps, scene, latents = self.network(batch["frame"])
+        network = self.network
+        maps, scene, latents = network(batch["frame"])
         self._follow_centroid(latents[batch["to_log"] == 0])
-        simulated, recorded = (
-            (maps[part], scene[part], latents[part], {key: batch[key][part] for key in batch})
-            for part in (slice(SIMULATED), slice(SIMULATED, None))
-        )
-        terms = self._simulated_terms(*simulated)
+        own, labels, predicted = self._part(latents, batch, slice(SIMULATED))
+        terms = torch_model.perception(maps[:SIMULATED], scene[:SIMULATED], labels)
+        terms |= torch_model.world_model(network, own, predicted, labels)
+        # Imagined latents get the labels of the frames they stand for, so that plans can go on from them.
+        ahead = (torch.cat([labels[key], labels[key][PAIRS : 2 * PAIRS]]) for key in ("to_log", "after"))
+        terms |= torch_model.foresight(network, torch.cat([own, predicted]), *ahead)
         if self._demos:
-            terms |= {f"demo_{name}": term for name, term in self._recorded_terms(*recorded[1:]).items()}
+            own, labels, predicted = self._part(latents, batch, slice(SIMULATED, None))
+            recorded = torch_model.world_model(network, own, predicted, labels)
+            recorded |= torch_model.imitation(network, scene[SIMULATED:], own, predicted, labels)
+            terms |= {f"demo_{name}": term for name, term in recorded.items()}
         return terms | torch_model.anti_collapse(latents)
 
-    def _simulated_terms(self, maps: Tensor, scene: Tensor, latents: Tensor, labels: Batch) -> Terms:
-        predicted, terms = self._world_model_terms(latents, labels)
-        # Imagined latents get the labels of the frames they stand for, so that plans can go on from them.
-        to_log, after = (
-            torch.cat([labels[key], labels[key][PAIRS : 2 * PAIRS]]) for key in ("to_log", "after")
-        )
-        foresight = torch_model.foresight(self.network, torch.cat([latents, predicted]), to_log, after)
-        return torch_model.perception(maps, scene, labels) | terms | foresight
-
-    def _recorded_terms(self, scene: Tensor, latents: Tensor, labels: Batch) -> Terms:
-        predicted, terms = self._world_model_terms(latents, labels)
-        return terms | torch_model.imitation(self.network, scene, latents, predicted, labels)
-
-    def _world_model_terms(self, latents: Tensor, labels: Batch) -> tuple[Tensor, Terms]:
-        predicted = torch_model.imagine(self.network, latents[:PAIRS], labels["move"][:PAIRS])
-        prediction = torch_model.prediction(predicted, latents[PAIRS : 2 * PAIRS])
-        return predicted, prediction | torch_model.shaping(self.network, latents, labels["to_log"])
+    def _part(self, latents: Tensor, batch: Batch, part: slice) -> tuple[Tensor, Batch, Tensor]:
+        """Its latents and labels, and the latents that its first frames' moves are predicted to lead to."""
+        latents, labels = latents[part], {key: batch[key][part] for key in batch}
+        return latents, labels, torch_model.imagine(self.network, latents[:PAIRS], labels["move"][:PAIRS])
 
     def _follow_centroid(self, goal_latents: Tensor) -> None:
         """The centroid is the running mean latent of the frames in which a log gives way."""
@@ -125,9 +117,8 @@ def vision_report(network: TorchNetwork, pairs: Batch) -> dict[str, float]:
     before, after = latents.chunk(2)
     moves = pairs["move"][: len(before)]
     other_moves = (moves + torch.randint_like(moves, 1, len(MOVES))) % len(MOVES)
-    error, other_error = (
-        (torch_model.imagine(network, before, made) - after).square().mean(1) for made in (moves, other_moves)
-    )
+    guesses = (torch_model.imagine(network, before, made) for made in (moves, other_moves))
+    error, other_error = ((guess - after).square().mean(1) for guess in guesses)
     spectrum = torch.linalg.svdvals(latents - latents.mean(0))
     return {
         "prediction_copy_ratio": float(error.mean() / (before - after).square().mean()),

@@ -14,10 +14,10 @@ from agentd.worlds.sim import rays
 from agentd.worlds.sim.blocks import AIR, BLOCKS, SOLID, TORCH
 from agentd.worlds.sim.body import Bodies
 from agentd.worlds.sim.drops import BLOCK, HALF_SIZE, Rows
-from agentd.worlds.sim.grid import COLUMNS, HEIGHT, SIDE, column
+from agentd.worlds.sim.grid import COLUMNS, HEIGHT, SIDE, Bytes, column
 from agentd.worlds.sim.look import BLOCK_TEXELS, BOTTOM, FACE_TEXELS, TOP, WALL, Lighting, Look, Words
 from agentd.worlds.sim.rays import FAR, PIXELS, SKY, Floats, Ints, View, cell_of, point, ray
-from agentd.worlds.sim.terrain import FILLED, LAYER, Bytes, Map, Terrain
+from agentd.worlds.sim.terrain import FILLED, LAYER, Map, Terrain
 from agentd.worlds.survival import FIELD_OF_VIEW, FRAME_SIZE
 
 SPRITE = len(BLOCKS)

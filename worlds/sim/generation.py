@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from agentd.base.jit import kernel
 from agentd.worlds.sim import blocks
 from agentd.worlds.sim.blocks import AIR, DIRT, GRASS, ID, LEAVES, LOG, STONE, WOODS
-from agentd.worlds.sim.grid import COLUMNS, HEIGHT, SEA_LEVEL, SIDE, Grid, column
+from agentd.worlds.sim.grid import COLUMNS, HEIGHT, SEA_LEVEL, SIDE, Bytes, Grid, column
 
 PerColumn = NDArray[np.float64]
 Numbers = NDArray[np.int64]
-Bytes = NDArray[np.uint8]
 
 
 class Area(IntEnum):
@@ -101,9 +100,7 @@ CAVES = 170
 # The vein's size, the tries per 16 x 16 chunk, and the height that they stay under.
 VEINS = {
     "dirt": (33, 9, 128),
-    "granite": (33, 10, 80),
-    "diorite": (33, 10, 80),
-    "andesite": (33, 10, 80),
+    **dict.fromkeys(("granite", "diorite", "andesite"), (33, 10, 80)),
     "coal_ore": (17, 20, 128),
     "iron_ore": (9, 20, 64),
     "gold_ore": (9, 2, 32),

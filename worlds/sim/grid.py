@@ -15,6 +15,7 @@ SEA_LEVEL = 63
 
 Grid: TypeAlias = NDArray[np.uint8]
 """Block numbers, indexed [y, column]."""
+Bytes: TypeAlias = NDArray[np.uint8]
 Cell: TypeAlias = tuple[int, int, int]
 
 

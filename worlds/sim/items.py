@@ -40,16 +40,9 @@ STATIONS = {"nearbyCraft": "crafting_table", "nearbySmelt": "furnace"}
 STATION_DISTANCE, STATION_ANGLE = 5.0, 65.0
 
 SMELT_TICKS = 200
-FUEL_TICKS = {
-    "coal": 1600,
-    "log": 300,
-    "planks": 300,
-    "crafting_table": 300,
-    "wooden_axe": 200,
-    "wooden_pickaxe": 200,
-    "stick": 100,
-    "sapling": 100,
-}
+FUEL_TICKS = {"coal": 1600, "stick": 100, "sapling": 100}
+FUEL_TICKS |= dict.fromkeys(("log", "planks", "crafting_table"), 300)
+FUEL_TICKS |= dict.fromkeys(("wooden_axe", "wooden_pickaxe"), 200)
 
 
 @dataclass

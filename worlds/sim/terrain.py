@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from agentd.base.jit import inline, kernel
 from agentd.worlds.sim.blocks import AIR, GROUND, SOLID, TALL_GRASS, TORCH
 from agentd.worlds.sim.generation import carve_caves, forest_land, lay_ground, plant, wild_land
-from agentd.worlds.sim.grid import COLUMNS, HEIGHT, SIDE, Cell, Grid, block_at, column
+from agentd.worlds.sim.grid import COLUMNS, HEIGHT, SIDE, Bytes, Cell, Grid, block_at, column
 
 # The padding keeps layers from competing for the same cache lines.
 LAYER = COLUMNS + 32 * 33
@@ -23,7 +23,6 @@ WIDEST = RADII[-1]
 MARGIN = WIDEST * SIDE
 
 Map = NDArray[np.uint16]
-Bytes = NDArray[np.uint8]
 
 
 class Terrain:
