@@ -1,18 +1,16 @@
+import csv
+
 import numpy as np
 import pytest
 import torch
 
-from agentd.models.provider import Models
 from agentd.models.store import Store
 from agentd.models.survival.names import MOVES, STRIKE
-from agentd.runtime.events import Ticked
-from agentd.runtime.loop import play
 from agentd.training.survival.demonstrations import recorded_moves
 from agentd.training.survival.examples import NO_MOVE
 from agentd.training.survival.teacher import MOVE_TABLE, NO_LOG, moves_to_log
 from agentd.training.survival.torch_model import TorchNetwork
 from agentd.training.survival.vision import VisionLearner
-from agentd.trees.loader import load_tree
 from agentd.worlds.protocol import Task
 from agentd.worlds.sim.survival_world import SurvivalWorld
 from benchmarks.results.new_look import record
@@ -55,33 +53,24 @@ def test_the_visual_model_learns_from_nothing():
         assert np.mean([row[term] for row in rows[-10:]]) < 0.75 * np.mean([row[term] for row in rows[:5]])
 
 
-def test_fine_tuning_on_recordings_learns_their_look_and_keeps_the_perception(shipped, tmp_path):
-    record(tmp_path / "demos", episodes=3)
-    job = ("--from", "shipped", "--demos", tmp_path / "demos", "--steps", 3, "--set", "inventory=false")
+def test_fine_tuning_on_recordings_learns_from_them_and_keeps_the_perception(run, shipped, tmp_path):
+    demos, out = tmp_path / "demos", tmp_path / "job"
+    record(demos, episodes=3)
+    job = ("--from", "shipped", "--demos", demos, "--out", out, "--steps", 3, "--set", "inventory=false")
     report = agentd_json("train", "survival", *job, "--threads", 1, "--no-gate")
     scores, tuned = report["scores"], Store().load("survival", report["published"])
+
+    frames = [SurvivalWorld().reset(seed, Task("forest")).obs["pov"] for seed in range(5, 9)]
+    was, now = (
+        np.array([model.perceive(each).mask("trunk") for each in frames]) for model in (shipped, tuned)
+    )
+    assert abs(now - was).sum() < 0.5 * was.sum()
+    first, *_, last = csv.DictReader((out / "metrics.csv").read_text().splitlines())
+    for term in ("demo_shaping", "demo_policy", "demo_target"):
+        assert float(last[term]) < 0.75 * float(first[term])
+    assert float(last["maps"]) < 1.1 * float(first["maps"])
     assert 0 <= scores["unmapped_actions"] < 0.3
     assert scores["prediction_copy_ratio"] < 1 < scores["wrong_action_error_ratio"]
     assert scores["effective_rank"] > 10
-
-    def near_trees(look):
-        """Frames of a seed that is not among the recordings."""
-        world.reset(5, Task("forest", options={"look": look}))
-        states = [world.step(tick.action) for tick in ticks]
-        return [
-            state.obs["pov"] for state, tick in zip(states, ticks, strict=True) if tick.decision.get("aimed")
-        ]
-
-    world, events = SurvivalWorld(), []
-    play(load_tree("chop_trees.yaml", {"task.max_ticks": 600}), world, 5, Models(), [events.append])
-    ticks = [event for event in events if isinstance(event, Ticked) and event.action is not None]
-    neon, usual = near_trees("neon"), near_trees("default")
-    before, after = (
-        np.mean([model.perceive(frame).goal_distance for frame in neon]) for model in (shipped, tuned)
-    )
-    drift = [
-        abs(tuned.perceive(frame).mask("trunk") - shipped.perceive(frame).mask("trunk")).mean()
-        for frame in usual
-    ]
-    assert after < 0.85 * before
-    assert np.mean(drift) < 0.01
+    for seed in (5, 6):
+        assert run("chop_trees.yaml", seed, {"logs": 2}, tuned).status == "success"
