@@ -1,14 +1,20 @@
+import csv
+
 import numpy as np
 import pytest
 import torch
 
-from agentd.models.survival.moves import MOVES, STRIKE
-from agentd.training.survival.demo_moves import stretches
+from agentd.models.store import Store
+from agentd.models.survival.names import MOVES, STRIKE
+from agentd.training.survival.demonstrations import recorded_moves
 from agentd.training.survival.examples import NO_MOVE
-from agentd.training.survival.kernels.teacher import MOVE_TABLE, NO_LOG, moves_to_log
-from agentd.training.survival.torch_network import TorchNetwork
+from agentd.training.survival.teacher import MOVE_TABLE, NO_LOG, moves_to_log
+from agentd.training.survival.torch_model import TorchNetwork
 from agentd.training.survival.vision import VisionLearner
-from support.commands import agentd, agentd_json
+from agentd.worlds.protocol import Task
+from agentd.worlds.sim.survival_world import SurvivalWorld
+from benchmarks.results.new_look import record
+from support.commands import agentd_json
 from support.stage import Stage
 
 
@@ -33,7 +39,7 @@ def test_a_players_ticks_become_moves():
         + [{"left": 1}] * 3
         + [{"attack": 1}] * 60
     )
-    found = list(stretches(actions, np.zeros(len(actions))))
+    found = list(recorded_moves(actions, np.zeros(len(actions))))
     assert [(part.start, part.end) for part in found] == [(0, 2), (2, 9), (9, 12), (12, 72)]
     assert [MOVES[part.move].name for part in found[:2]] == ["turn +7", "walk -12"]
     assert [part.move for part in found[2:]] == [NO_MOVE, STRIKE]
@@ -47,27 +53,24 @@ def test_the_visual_model_learns_from_nothing():
         assert np.mean([row[term] for row in rows[-10:]]) < 0.75 * np.mean([row[term] for row in rows[:5]])
 
 
-def test_fine_tuning_on_recordings_reports_and_keeps_the_perception(tmp_path):
-    demos = tmp_path / "demos"
-    agentd(
-        "eval",
-        "--tree",
-        "chop_trees.yaml",
-        "--set",
-        "logs=4",
-        "--seeds",
-        "0:2",
-        "--workers",
-        1,
-        "--record",
-        demos,
+def test_fine_tuning_on_recordings_learns_from_them_and_keeps_the_perception(run, shipped, tmp_path):
+    demos, out = tmp_path / "demos", tmp_path / "job"
+    record(demos, episodes=3)
+    job = ("--from", "shipped", "--demos", demos, "--out", out, "--steps", 3, "--set", "inventory=false")
+    report = agentd_json("train", "survival", *job, "--threads", 1, "--no-gate")
+    scores, tuned = report["scores"], Store().load("survival", report["published"])
+
+    frames = [SurvivalWorld().reset(seed, Task("forest")).obs["pov"] for seed in range(5, 9)]
+    was, now = (
+        np.array([model.perceive(each).mask("trunk") for each in frames]) for model in (shipped, tuned)
     )
-    job = ("--from", "shipped", "--demos", demos, "--steps", 1, "--set", "learning_rate=1e-4", "--threads", 1)
-    scores = agentd_json("train", "survival", *job, "--no-gate")["scores"]
+    assert abs(now - was).sum() < 0.5 * was.sum()
+    first, *_, last = csv.DictReader((out / "metrics.csv").read_text().splitlines())
+    for term in ("demo_shaping", "demo_policy", "demo_target"):
+        assert float(last[term]) < 0.75 * float(first[term])
+    assert float(last["maps"]) < 1.1 * float(first["maps"])
     assert 0 <= scores["unmapped_actions"] < 0.3
     assert scores["prediction_copy_ratio"] < 1 < scores["wrong_action_error_ratio"]
     assert scores["effective_rank"] > 10
-    assert (
-        agentd_json("eval", "--tree", "chop_trees.yaml", "--set", "logs=2", "--seeds", "5:7")["successes"]
-        == 2
-    )
+    for seed in (5, 6):
+        assert run("chop_trees.yaml", seed, {"logs": 2}, tuned).status == "success"

@@ -6,12 +6,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.optim import AdamW
 
-from agentd.training.survival import losses
-from agentd.training.survival.demo_lessons import DemoLessons
-from agentd.training.survival.kernels.jitter import Jitter
+from agentd.models.survival.names import MOVES
+from agentd.training.survival import torch_model
+from agentd.training.survival.demonstrations import DemoExamples
+from agentd.training.survival.examples import Jitter
 from agentd.training.survival.scenes import Scenes
-from agentd.training.survival.torch_network import TorchNetwork
+from agentd.training.survival.torch_model import Batch, Terms, TorchNetwork
 
 PAIRS, STILLS = 14, 36
 SIMULATED = 2 * PAIRS + STILLS
@@ -28,14 +30,12 @@ class VisionLearner:
         self,
         network: TorchNetwork,
         random: np.random.Generator,
-        learning_rate: float,
-        demos: DemoLessons | None = None,
+        rate: float,
+        demos: DemoExamples | None = None,
     ) -> None:
         self.network = network
-        self.optimiser = torch.optim.AdamW(
-            network.parameters(), learning_rate, (0.9, 0.98), weight_decay=0.03, fused=True
-        )
-        self._random, self._learning_rate, self._demos = random, learning_rate, demos
+        self.optimiser = AdamW(network.parameters(), rate, (0.9, 0.98), weight_decay=0.03, fused=True)
+        self._random, self._learning_rate, self._demos = random, rate, demos
         self._jitter = Jitter(random)
         self._batches = 0
 
@@ -51,7 +51,7 @@ class VisionLearner:
         self.optimiser.step()
         return dict(zip(terms, values.tolist(), strict=True))
 
-    def unseen_pairs(self) -> dict[str, Tensor]:
+    def unseen_pairs(self) -> Batch:
         scenes = Scenes(self._random, FIRST_EXAMPLES)
         while scenes.chopping.added < FIRST_EXAMPLES / 2:
             scenes.stage_world()
@@ -64,10 +64,8 @@ class VisionLearner:
     def _next_batch(self) -> NDArray[np.void]:
         scenes, demos = self._scenes, self._demos
         self._batches += 1
-        while (
-            scenes.chopping.added + scenes.stills.added
-            < FIRST_EXAMPLES + self._batches * SIMULATED / USES_PER_EXAMPLE
-        ):
+        wanted = FIRST_EXAMPLES + self._batches * SIMULATED / USES_PER_EXAMPLE
+        while scenes.chopping.added + scenes.stills.added < wanted:
             scenes.stage_world()
         parts = [scenes.chopping.pairs(PAIRS), scenes.stills.singles(STILLS)]
         if demos:
@@ -77,50 +75,54 @@ class VisionLearner:
             parts.append(demos.examples.pairs(PAIRS))
         return np.concatenate(parts)
 
-    def _tensors(self, rows: NDArray[np.void]) -> dict[str, Tensor]:
+    def _tensors(self, rows: NDArray[np.void]) -> Batch:
         arrays = {name: np.ascontiguousarray(rows[name]) for name in rows.dtype.names or ()}
         self._jitter(arrays["frame"])
-        return {
-            name: torch.from_numpy(array).to(self.network.centroid.device) for name, array in arrays.items()
-        }
+        device = self.network.centroid.device
+        return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
 
-    def _terms(self, batch: dict[str, Tensor]) -> losses.Terms:
-        maps, scene, latents = self.network(batch["frame"])
+    def _terms(self, batch: Batch) -> Terms:
+        network = self.network
+        maps, scene, latents = network(batch["frame"])
         self._follow_centroid(latents[batch["to_log"] == 0])
-        part = slice(SIMULATED)
-        terms = self._simulated_terms(
-            maps[part], scene[part], latents[part], {key: batch[key][part] for key in batch}
-        )
-        if self._demos:
-            part = slice(SIMULATED, None)
-            recorded = self._recorded_terms(
-                scene[part], latents[part], {key: batch[key][part] for key in batch}
-            )
-            terms |= {f"demo_{name}": term for name, term in recorded.items()}
-        return terms | losses.anti_collapse(latents)
-
-    def _simulated_terms(
-        self, maps: Tensor, scene: Tensor, latents: Tensor, labels: dict[str, Tensor]
-    ) -> losses.Terms:
-        predicted, terms = self._world_model_terms(latents, labels)
+        own, labels, predicted = self._part(latents, batch, slice(SIMULATED))
+        terms = torch_model.perception(maps[:SIMULATED], scene[:SIMULATED], labels)
+        terms |= torch_model.world_model(network, own, predicted, labels)
         # Imagined latents get the labels of the frames they stand for, so that plans can go on from them.
-        to_log, after = (
-            torch.cat([labels[key], labels[key][PAIRS : 2 * PAIRS]]) for key in ("to_log", "after")
-        )
-        foresight = losses.foresight(self.network, torch.cat([latents, predicted]), to_log, after)
-        return losses.perception(maps, scene, labels) | terms | foresight
+        ahead = (torch.cat([labels[key], labels[key][PAIRS : 2 * PAIRS]]) for key in ("to_log", "after"))
+        terms |= torch_model.foresight(network, torch.cat([own, predicted]), *ahead)
+        if self._demos:
+            own, labels, predicted = self._part(latents, batch, slice(SIMULATED, None))
+            recorded = torch_model.world_model(network, own, predicted, labels)
+            recorded |= torch_model.imitation(network, scene[SIMULATED:], own, predicted, labels)
+            terms |= {f"demo_{name}": term for name, term in recorded.items()}
+        return terms | torch_model.anti_collapse(latents)
 
-    def _recorded_terms(self, scene: Tensor, latents: Tensor, labels: dict[str, Tensor]) -> losses.Terms:
-        predicted, terms = self._world_model_terms(latents, labels)
-        return terms | losses.imitation(self.network, scene, latents, predicted, labels)
-
-    def _world_model_terms(self, latents: Tensor, labels: dict[str, Tensor]) -> tuple[Tensor, losses.Terms]:
-        predicted = losses.imagine(self.network, latents[:PAIRS], labels["move"][:PAIRS])
-        prediction = losses.prediction(predicted, latents[PAIRS : 2 * PAIRS])
-        return predicted, prediction | losses.shaping(self.network, latents, labels["to_log"])
+    def _part(self, latents: Tensor, batch: Batch, part: slice) -> tuple[Tensor, Batch, Tensor]:
+        """Its latents and labels, and the latents that its first frames' moves are predicted to lead to."""
+        latents, labels = latents[part], {key: batch[key][part] for key in batch}
+        return latents, labels, torch_model.imagine(self.network, latents[:PAIRS], labels["move"][:PAIRS])
 
     def _follow_centroid(self, goal_latents: Tensor) -> None:
         """The centroid is the running mean latent of the frames in which a log gives way."""
         if len(goal_latents):
             share = 1 - 0.99 ** len(goal_latents)
             self.network.centroid = self.network.centroid.lerp(goal_latents.detach().mean(0), share)
+
+
+@torch.no_grad()
+def vision_report(network: TorchNetwork, pairs: Batch) -> dict[str, float]:
+    """Figures that say whether the model has learned anything. Play says more."""
+    latents = torch.cat([network(frames)[2] for frames in pairs["frame"].split(128)])
+    before, after = latents.chunk(2)
+    moves = pairs["move"][: len(before)]
+    other_moves = (moves + torch.randint_like(moves, 1, len(MOVES))) % len(MOVES)
+    guesses = (torch_model.imagine(network, before, made) for made in (moves, other_moves))
+    error, other_error = ((guess - after).square().mean(1) for guess in guesses)
+    spectrum = torch.linalg.svdvals(latents - latents.mean(0))
+    return {
+        "prediction_copy_ratio": float(error.mean() / (before - after).square().mean()),
+        "wrong_action_error_ratio": float(other_error.mean() / error.mean()),
+        "true_action_wins": float((error < other_error).float().mean()),
+        "effective_rank": float(torch.special.entr(spectrum / spectrum.sum()).sum().exp()),
+    }
