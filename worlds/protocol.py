@@ -76,7 +76,7 @@ class Capabilities(msgspec.Struct, frozen=True, kw_only=True):
     revision: str | int | None = None
     """It changes when the same seed and actions would give another episode."""
     build_verbs: list[str] = []
-    place_depth: int = 4
+    place_depth: int = verbs.DEFAULT_PLACE_DEPTH
     blocks: Literal["all", "malmo"] = "all"
     """Which blocks a builder can place: any state of any block, or only what a Malmo mission can name."""
     reset_timeout_s: float | None = None

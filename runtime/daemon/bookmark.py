@@ -19,7 +19,7 @@ from agentd.runtime.events import Result
 from agentd.skills.agent import Agent
 from agentd.trees.checks import spec_from_data
 from agentd.trees.spec import TreeSpec
-from agentd.worlds.building.claims import claims_in
+from agentd.worlds.building.plots import plots_in
 from agentd.worlds.protocol import Action, State
 from agentd.worlds.wire.messages import world_endpoint, world_id
 
@@ -283,11 +283,11 @@ class Bookmark:
 
 def holds_build(agent: Agent | None) -> bool:
     """Blocks stand on the site, or on a plot that the agent has left."""
-    return bool(agent and (claims_in(agent.obs) or ("pose" in agent.obs and agent.site.grid.any())))
+    return bool(agent and (plots_in(agent.obs) or ("pose" in agent.obs and agent.site.grid.any())))
 
 
 def _holds_plots(agent: Agent) -> bool:
-    return any(claim["placed"] for claim in claims_in(agent.obs).values())
+    return any(claim["placed"] for claim in plots_in(agent.obs).values())
 
 
 def _make_way(agent: Agent, stage: str, can_go_on: bool) -> None:

@@ -16,9 +16,9 @@ from agentd.skills.building.placement import Placement
 from agentd.skills.registry import Failed
 from agentd.worlds.blueprints.blueprint import Blueprint, material
 from agentd.worlds.blueprints.fit import fit
-from agentd.worlds.building.claims import FINISHED_PLOTS, held_plot
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.kernels.rules import NOWHERE, VERBS, Cell, Grid
+from agentd.worlds.building.plots import FINISHED_PLOTS, held_plot
 from agentd.worlds.protocol import Action
 
 Attempt: TypeAlias = Generator[Action, None, bool]

@@ -11,16 +11,15 @@ from agentd.skills.building.placement import place
 from agentd.skills.building.plots import plot_name
 from agentd.skills.registry import Count, Failed, Item, Steps, condition, skill
 from agentd.skills.survival.craft import craft, crafting_skill, enough
-from agentd.skills.survival.looking import MODELS
+from agentd.skills.survival.looking import MODELS, WALKING
 from agentd.skills.survival.route import Route
 from agentd.worlds.blueprints import Blueprint
 from agentd.worlds.blueprints.fit import fit
-from agentd.worlds.building.claims import FINISHED_PLOTS, build_at_risk, claims_in, held_plot
+from agentd.worlds.building.plots import FINISHED_PLOTS, build_at_risk, held_plot, plots_in
 from agentd.worlds.building.verbs import CLAIM_ACTIONS, MAX_PLOT_SIDE, STEP_VERBS
 from agentd.worlds.protocol import Capabilities, Positive, Task
 
-_WALKING = ("pov", "camera", "forward", "jump", "sprint", "sneak")
-_CLAIMING = (*_WALKING, *SITE, "claims", "yaw", "build", *CLAIM_ACTIONS)
+_CLAIMING = (*WALKING, *SITE, "claims", "yaw", "build", *CLAIM_ACTIONS)
 _TUNNELLING = ("left", "right", "attack")
 
 
@@ -35,7 +34,7 @@ def _items(blueprint: Blueprint, world: Capabilities) -> dict[Item, Count]:
 
 
 def _still_needed(agent: Agent, blueprint: Blueprint, number: int) -> dict[Item, Count]:
-    plot = claims_in(agent.obs).get(plot_name(blueprint, number))
+    plot = plots_in(agent.obs).get(plot_name(blueprint, number))
     items, placed = _items(blueprint, agent.world), plot["placed"] if plot else {}
     return {item: max(count - placed.get(item, 0), 0) for item, count in items.items()}
 
@@ -70,7 +69,7 @@ def plot_finished(agent: Agent, blueprint: BlueprintFile, plot: Positive = 1) ->
 @condition(needs=("claims",))
 def plot_free(agent: Agent, blueprint: BlueprintFile, plot: Positive = 1) -> bool:
     """No other blueprint stands unfinished under this plot's number."""
-    if plots.unfinished_rival(blueprint, plot, claims_in(agent.obs)):
+    if plots.unfinished_rival(blueprint, plot, plots_in(agent.obs)):
         raise Failed(
             f"plot {plot} holds an unfinished build of another blueprint; "
             f"go on with that one, or build beside it with --set plot={plot + 1}"
@@ -84,7 +83,7 @@ def craft_blocks(agent: Agent, blueprint: BlueprintFile, plot: Positive = 1) -> 
     yield from craft(agent, _still_needed(agent, blueprint, plot))
 
 
-@skill(needs=_WALKING, models=MODELS)
+@skill(needs=WALKING, models=MODELS)
 def move_on(agent: Agent, ticks: Positive = 30) -> Steps:
     """Cover ground for about this long, whatever is in view."""
     until = agent.tick + ticks
@@ -103,7 +102,7 @@ def claim_site(
     for `plot` asks for a further copy.
     """
     name = plot_name(blueprint, plot)
-    if name in claims_in(agent.obs):
+    if name in plots_in(agent.obs):
         yield from plots.go_back(agent, name)
         return
     needed = place(blueprint, agent.world).site_size(agent.world)
@@ -112,7 +111,7 @@ def claim_site(
             f"a plot is at most {MAX_PLOT_SIDE} blocks a side, and the blueprint needs {list(needed)}"
         )
     yield {"build": "scout", **plots.scouting_box(needed)}
-    site = plots.best_site(agent.site, needed, most_digging, claims_in(agent.obs).values())
+    site = plots.best_site(agent.site, needed, most_digging, plots_in(agent.obs).values())
     if site is None:
         raise Failed("there is no dry ground here that is level enough")
     yield {"build": "claim", "name": name, **site}

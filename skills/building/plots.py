@@ -13,10 +13,10 @@ from agentd.skills.agent import Agent
 from agentd.skills.building.placement import Size
 from agentd.skills.registry import Failed, Steps
 from agentd.skills.survival.digging import Attempt, tunnel_step
-from agentd.skills.survival.looking import see, wrapped
+from agentd.skills.survival.looking import MAYBE_SWIMMING, see, wrapped
 from agentd.skills.survival.route import STUCK, Route
 from agentd.worlds.blueprints import Blueprint
-from agentd.worlds.building.claims import MADE, Plot, build_at_risk, claims_in, covers, held_plot
+from agentd.worlds.building.plots import MADE, Plot, build_at_risk, covers, held_plot, plots_in
 from agentd.worlds.building.site import ObservedSite
 from agentd.worlds.building.verbs import MAX_PLOT_SIDE
 from agentd.worlds.protocol import Action
@@ -29,8 +29,6 @@ LANDING_TICKS = 10
 WALK_TICKS = 300
 """Of walking back, before the tree gets a turn to free the agent."""
 DOORSTEPS, LEAVING_STRIDES = 2, 5
-SWIMMING = 0.2
-"""The chance of being in water from which the agent keeps itself afloat."""
 MOST_RETREATS = 3
 """The times that one skill may walk away from a build and start again."""
 _HARMFUL = frozenset({"attack", "place"})
@@ -117,11 +115,11 @@ def sparing_builds(agent: Agent, start: Callable[[], Steps]) -> Steps:
 
 def walk_off(agent: Agent, name: str) -> Steps:
     """Walk out of a build and away from it, breaking nothing."""
-    if covers(claims_in(agent.obs)[name]) and (yield from _claim_again(agent, name)):
+    if covers(plots_in(agent.obs)[name]) and (yield from _claim_again(agent, name)):
         yield from _step_outside(agent)
     route = agent.memory(Route)
     route.start_afresh(agent)
-    if plot := claims_in(agent.obs).get(name):
+    if plot := plots_in(agent.obs).get(name):
         (x, _, z), (size_x, _, size_z) = plot["corner"], plot["size"]
         route.heading = _yaw_to(agent, -x - size_x / 2 + 1, -z - size_z / 2 + 1)
     for _ in range(LEAVING_STRIDES):
@@ -132,7 +130,7 @@ def go_back(agent: Agent, name: str) -> Steps:
     """Walk to a plot's free rows, and claim it again."""
     route, until = agent.memory(Route), agent.tick + WALK_TICKS
     while not (yield from _claim_again(agent, name)):
-        plot = claims_in(agent.obs).get(name)
+        plot = plots_in(agent.obs).get(name)
         if plot is None or route.frustration >= STUCK or agent.tick >= until:
             raise Failed("has not got back onto the plot where the build was begun")
         (x, _, z), (size_x, _, size_z) = plot["corner"], plot["size"]
@@ -140,13 +138,13 @@ def go_back(agent: Agent, name: str) -> Steps:
         ways = (far_x, min(max(0, z), far_z)), (min(max(0, x), far_x), far_z)
         if agent.tick >= route.ignore_trees_until:
             route.lean_towards(agent, _yaw_to(agent, *min(ways, key=lambda way: math.hypot(*way))), 1)
-        yield from route.stride(agent, swimming=see(agent).flags["swimming"] > SWIMMING)
+        yield from route.stride(agent, swimming=see(agent).flags["swimming"] > MAYBE_SWIMMING)
 
 
 def _claim_again(agent: Agent, name: str) -> Attempt:
     """Once the agent has landed, try taller boxes, since something may have been put on top of the plot."""
     for higher in (*[0] * LANDING_TICKS, *range(1, HEADROOM + 1)):
-        plot = claims_in(agent.obs).get(name)
+        plot = plots_in(agent.obs).get(name)
         if plot is None or plot["held"] or not covers(plot, free_rows=True):
             break
         if not -MAX_PLOT_SIDE <= plot["corner"][1] <= 0:

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable
-from contextlib import closing
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +12,6 @@ from agentd.models.survival.model import Percept, SurvivalModel
 from agentd.models.survival.names import MAP_SIZE
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Failed, Names, Steps, condition, skill
-from agentd.worlds.building.claims import build_at_risk
 from agentd.worlds.protocol import Action, Capabilities, Task
 from agentd.worlds.survival import FRAME_SIZE
 
@@ -31,7 +29,6 @@ STALE_AFTER = 8
 TRUNK_NEAR = 9.0
 """In moves: from here on, chopping takes over from searching."""
 SURELY_SWIMMING, MAYBE_SWIMMING = 0.85, 0.2
-_HARMFUL = frozenset({"attack", "place"})
 
 
 def survival_skill(needs: Names = MOVING, prepare: Callable[..., Task] | None = None) -> Callable[[F], F]:
@@ -40,12 +37,15 @@ def survival_skill(needs: Names = MOVING, prepare: Callable[..., Task] | None = 
     def register(function: F) -> F:
         @wraps(function)
         def careful(agent: Agent, *arguments: Any, **named: Any) -> Steps:
-            with closing(function(agent, *arguments, **named)) as steps:
-                for action in steps:
-                    is_harmful = "claims" in agent.obs and not _HARMFUL.isdisjoint(action)
-                    if is_harmful and build_at_risk(agent.obs, striking=True):
-                        action = {key: value for key, value in action.items() if key not in _HARMFUL}
-                    yield action
+            start = partial(function, agent, *arguments, **named)
+            if "claims" in agent.world.observations:
+                from agentd.skills.building.plots import (
+                    sparing_builds,  # It walks, so it imports this module.
+                )
+
+                yield from sparing_builds(agent, start)
+            else:
+                yield from start()
 
         skill(needs=needs, models=MODELS, prepare=prepare)(careful)
         return function

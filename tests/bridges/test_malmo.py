@@ -51,7 +51,7 @@ def test_random_verbs_do_in_the_game_what_they_do_in_the_simulator(game, world, 
     for _ in range(300):
         verb = chance.choice([*VERBS, "use", "use", "break", "place"])
         action = {"build": verb, "block": chance.choice(MATERIALS), "pitch": chance.randint(-90, 90)}
-        if not is_fair(verb, simulated.plot):
+        if not is_fair(verb, simulated.site):
             continue
         expected, bridged = simulated.step(action), world.step(action)
         assert bridged.obs == expected.obs, action

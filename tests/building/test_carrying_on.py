@@ -39,7 +39,7 @@ def test_with_notes_it_tells_its_scaffolding_from_a_block_of_the_same_kind_besid
     spec = tree("build.yaml", blueprint="sky_gate.yaml", task_size=[9, 9, 3])
     shift = Shift(spec, BuildingWorld())
     shift.play(lambda agent: agent.results.get("wrong", 0) >= 4)
-    shift.world.plot.set_block(7, 0, 0, "dirt")
+    shift.world.site.set_block(7, 0, 0, "dirt")
     shift.interrupt("restart", spec)
     assert shift.play().status == "success"
     assert [cell for cell, name in standing(shift.world).items() if name == "dirt"] == [(7, 0, 0)]

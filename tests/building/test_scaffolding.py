@@ -108,7 +108,7 @@ def test_it_mends_what_someone_else_changes():
 
     def meddle(event):
         if isinstance(event, Ticked) and event.action and event.state.tick in range(50, 2500, 90):
-            world.plot.set_block(*random.integers((11, 12, 9)).tolist(), random.choice(["air", "tnt"]).item())
+            world.site.set_block(*random.integers((11, 12, 9)).tolist(), random.choice(["air", "tnt"]).item())
 
     result, _ = build(HOUSE, world, [meddle], policy="auto")
     assert result.status == "success"

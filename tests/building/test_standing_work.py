@@ -52,7 +52,7 @@ def found(blueprint, blocks):
     """Start on a site where these blocks were put earlier in the episode."""
     shift = Shift(spec := tree("build.yaml", blueprint=blueprint, policy="planner"), BuildingWorld())
     for block in blocks:
-        shift.world.plot.set_block(*block)
+        shift.world.site.set_block(*block)
     shift.world.step({})
     shift.interrupt("restart", spec)
     return shift
@@ -118,8 +118,8 @@ def test_while_it_builds_it_mends_the_blueprints_box_and_nothing_outside(tick):
 
     def meddle(event):
         if isinstance(event, Ticked) and event.state.tick == tick:
-            world.plot.set_block(0, 2, 2, "dirt")
-            world.plot.set_block(5, 0, 0, "chest")
+            world.site.set_block(0, 2, 2, "dirt")
+            world.site.set_block(5, 0, 0, "chest")
 
     result, _ = build("hut.yaml", world, [meddle])
     assert (result.status, result.details["removed"], result.details["left_standing"]) == ("success", 1, 1)
@@ -131,7 +131,7 @@ def test_while_it_builds_it_mends_the_blueprints_box_and_nothing_outside(tick):
 def test_what_was_put_in_a_build_while_the_builder_was_away_stays(way, share):
     shift = Shift(spec := tree("build.yaml", **HUT), BuildingWorld())
     shift.play(lambda agent: agent.results.get("completeness", 0) > share)
-    shift.world.plot.set_block(1, 1, 3, "chest")
+    shift.world.site.set_block(1, 1, 3, "chest")
     shift.world.step({})
     shift.interrupt(way, spec)
     assert "1 standing block is in the blueprint's way, starting with the chest" in shift.play().reason

@@ -21,7 +21,7 @@ from support.commands import agentd_json
 from support.plain_building_world import PlainWorld, listening
 
 HOMESTEAD = HELLO.for_task("homestead")
-WALKING = {"pov", "camera", "forward", "jump", "sprint", "sneak"}
+WALKING = {"pov", "camera", "forward", "jump"}
 CLAIMING = WALKING | {"grid", "pose", "claims", "yaw", "build", "corner", "size", "name"}
 
 

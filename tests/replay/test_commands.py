@@ -16,8 +16,8 @@ from agentd.runtime.replay.report import as_text, report
 from agentd.runtime.replay.verify import verify
 from agentd.worlds.blueprints import load_blueprint
 from agentd.worlds.building.picture import LEGEND
+from agentd.worlds.building.verbs import REVISION
 from agentd.worlds.building.world import BuildingWorld
-from agentd.worlds.sim.tasks import REVISION
 from agentd.worlds.sim.world import Simulator
 from support.commands import AGENTD, agentd, agentd_json
 from support.processes import status_when

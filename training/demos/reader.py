@@ -49,7 +49,7 @@ class Chunk:
 class Demos:
     """The trajectories at any depth under `folder`, which may also be a single one.
 
-    Inventories count `items`, and frames are scaled to `frame`, a height and a width.
+    Inventories count `items`, and frames are scaled and cropped to `frame`, a height and a width.
     """
 
     def __init__(
@@ -93,9 +93,9 @@ class Demos:
             if not (folder / file).is_file():
                 raise ValueError(f"{file} is missing")
         steps = _Steps(folder / ARRAYS, self.items)
-        scale, (height, width) = VideoReformatter().reformat, self.frame
+        scaler = VideoReformatter()
         pictures = _last_frames(folder, steps.count + 1)
-        frames = (scale(picture, width, height, "rgb24").to_ndarray() for picture in pictures)
+        frames = (_fitted(picture, *self.frame, scaler) for picture in pictures)
         held = [next(frames)]
         for start in range(0, steps.count, length):
             stop = min(start + length, steps.count)
@@ -109,6 +109,16 @@ class Demos:
                 inventories=None if steps.inventories is None else steps.inventories[start : stop + 1],
                 equipped=None if steps.equipped is None else steps.equipped[start : stop + 1].tolist(),
             )
+
+
+def _fitted(picture: av.VideoFrame, height: int, width: int, scaler: VideoReformatter) -> NDArray[Any]:
+    """The middle of the picture, undistorted, as a model sees it in play."""
+    scale = max(height / picture.height, width / picture.width)
+    pixels = scaler.reformat(
+        picture, round(picture.width * scale), round(picture.height * scale), "rgb24"
+    ).to_ndarray()
+    top, left = (len(pixels) - height) // 2, (pixels.shape[1] - width) // 2
+    return pixels[top : top + height, left : left + width]
 
 
 def _find(folder: Path, depth: int = 6) -> Iterator[Path]:

@@ -14,7 +14,7 @@ from agentd.training.survival.examples import NO_MOVE, Examples
 from agentd.training.survival.inventory_fit import CommandTrial
 from agentd.training.survival.teacher import NO_LOG
 from agentd.worlds.protocol import Action
-from agentd.worlds.survival import ITEMS, KEYS
+from agentd.worlds.survival import KEYS
 
 KEPT_EXAMPLES = 20_000
 LOG_FOLLOWS_WITHIN = 40
@@ -42,7 +42,7 @@ class DemoExamples:
         """Add the next chunk's examples, from one pass over the recordings after another."""
         chunk = next(self._chunks)
         held = chunk.inventories
-        logs = chunk.rewards if held is None else np.diff(held[:, ITEMS.index("log")])
+        logs = chunk.rewards if held is None else np.diff(held[:, self.demos.items.index("log")])
         parts = list(recorded_moves(chunk.actions, logs))
         for part in parts:
             actions = chunk.actions[part.start : part.end]
@@ -60,7 +60,7 @@ class DemoExamples:
     def trials(self, model: SurvivalModel) -> Iterator[list[CommandTrial]]:
         """One pass over the recordings' commands, a chunk at a time."""
         for chunk in self.demos.chunks():
-            yield list(_trials(chunk, model))
+            yield list(_trials(chunk, self.demos.items, model))
 
     def report(self) -> dict[str, Any]:
         share = {"unmapped_actions": self._unmapped / self._actions} if self._actions else {}
@@ -90,14 +90,14 @@ def _moves_to_log(parts: list[RecordedMove], logs: np.ndarray) -> list[float]:
     return counts[::-1]
 
 
-def _trials(chunk: Chunk, model: SurvivalModel) -> Iterator[CommandTrial]:
+def _trials(chunk: Chunk, items: Sequence[str], model: SurvivalModel) -> Iterator[CommandTrial]:
     if (inventories := chunk.inventories) is None:
         return
 
     names, placed_at = model.inventory.names, dict[str, int]()
 
     def counts(tick: int) -> dict[str, int]:
-        return dict(zip(ITEMS, inventories[tick].tolist(), strict=True))
+        return dict(zip(items, inventories[tick].tolist(), strict=True))
 
     def state(tick: int) -> tuple[int, ...]:
         remembered = {item: 1 for item, placed in placed_at.items() if tick - placed < STATION_STAYS_NEAR}

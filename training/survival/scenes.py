@@ -14,11 +14,10 @@ from agentd.worlds.sim.camera import Camera
 from agentd.worlds.sim.drops import Drops
 from agentd.worlds.sim.grid import COLUMNS, SEA_LEVEL, SIDE, Cell, column
 from agentd.worlds.sim.look import named_look, random_look
+from agentd.worlds.sim.tasks import TRAINING_SEEDS
 from agentd.worlds.sim.terrain import Terrain
 from agentd.worlds.survival import EYE_HEIGHT, FIELD_OF_VIEW, REACH
 
-SCENE_SEEDS = 800_000
-"""Training stays under the seeds on which the gate plays."""
 LOOKS = 48
 USUAL_LOOK_SHARE, USUAL_VIEW_SHARE = 0.35, 0.7
 SIDES = ((0, 1), (-1, 0), (0, -1), (1, 0))
@@ -37,7 +36,7 @@ class SceneSampler:
         self._looks = [random_look(random) for _ in range(LOOKS // 4)]
 
     def new_world(self, *, forest: bool) -> None:
-        seed, relief = self.random.integers(SCENE_SEEDS), self.random.choice([1, 1, 1.8, 2.8])
+        seed, relief = self.random.integers(TRAINING_SEEDS), self.random.choice([1, 1, 1.8, 2.8])
         self.terrain.generate(np.random.default_rng(seed), forest=forest, relief=relief)
         self._looks = [*self._looks[-LOOKS:], *(random_look(self.random) for _ in range(3))]
 

@@ -19,10 +19,10 @@ from agentd.skills.survival.craft import send, stations_in_view, usable_commands
 from agentd.skills.survival.digging import look
 from agentd.skills.survival.looking import LOOKING, missing_keys, model_of
 from agentd.training.survival.inventory_fit import CommandTrial
-from agentd.training.survival.scenes import SCENE_SEEDS
 from agentd.trees.checks import task_for
 from agentd.trees.loader import load_tree
 from agentd.worlds.protocol import Capabilities, World, WorldError
+from agentd.worlds.sim.tasks import TRAINING_SEEDS
 from agentd.worlds.survival import SLOTS, TOOLS
 
 TASK = "survival"
@@ -64,7 +64,7 @@ class SelfPlay:
         trials: list[CommandTrial] = []
         task = msgspec.structs.replace(self._gathering.task, inventory=self._starting_inventory())
         try:
-            state = reset(world, int(self._random.integers(SCENE_SEEDS)), task)
+            state = reset(world, int(self._random.integers(TRAINING_SEEDS)), task)
             agent = Agent(state, self._hello, models)
             if not any(agent.inventory.values()):
                 task_for(self._gathering, self._hello)

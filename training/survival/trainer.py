@@ -66,7 +66,8 @@ class SurvivalTrainer:
         if settings.inventory:
             names = with_names_of(self._world.hello().for_task(TASK), names)
         self._inventory = self._first_inventory = known.renamed(names)
-        self._demos = DemoExamples(Demos(context.demos), self._random) if context.demos else None
+        counted = sorted({"log", *names.items})
+        self._demos = DemoExamples(Demos(context.demos, counted), self._random) if context.demos else None
         rate = settings.learning_rate or (FINE_TUNING_RATE if context.start else FROM_NOTHING_RATE)
         self._vision = VisionLearner(self._network, self._random, rate, self._demos)
         self._trials: list[CommandTrial] = []

@@ -20,9 +20,8 @@ from agentd.worlds.bridges.malmo_player import Player
 from agentd.worlds.bridges.mission import GROUND, mission_xml
 from agentd.worlds.bridges.settings import GAME_PORT, Settings
 from agentd.worlds.building.kernels import rules
-from agentd.worlds.building.plot import SiteState
 from agentd.worlds.building.verbs import DEFAULT_BLOCK, DEFAULT_SIZE
-from agentd.worlds.building.world import BuildingWorld
+from agentd.worlds.building.world import BuildingWorld, SiteState
 from agentd.worlds.protocol import Action, Capabilities, State, Task, WorldError
 from agentd.worlds.survival import EYE_HEIGHT, SLOTS
 
@@ -90,23 +89,23 @@ class MalmoWorld(Bridge):
         kit, model = _kit(task), BuildingWorld(PLACE_DEPTH)
         options = {key: value for key, value in task.options.items() if key != "materials"}
         applied = model.reset(seed, msgspec.structs.replace(task, options=options)).task
-        plot = model.plot
-        cells = np.argwhere(plot.grid).tolist()
-        standing = [(x, y, z, _placeable(plot.palette.names[plot.grid[x, y, z]])) for x, y, z in cells]
-        mission = mission_xml(size, kit, standing, plot.pose[1], self.settings)
+        site = model.site
+        cells = np.argwhere(site.grid).tolist()
+        standing = [(x, y, z, _placeable(site.palette.names[site.grid[x, y, z]])) for x, y, z in cells]
+        mission = mission_xml(size, kit, standing, site.pose[1], self.settings)
         player = self.start_episode(lambda: self._begin(Player(size, kit, self._patience_s), mission))
         self._model, self._kit = model, kit
         self._task = msgspec.structs.replace(applied, options=task.options | applied.options)
         self._block, self._pitch = DEFAULT_BLOCK, 0
         self._follow_game(player)
-        plot.changes.clear()
+        site.changes.clear()
         return self.observe()
 
     def observe(self) -> State:
         return msgspec.structs.replace(self._model.observe(), task=self._task)
 
     def step(self, action: Action) -> State:
-        plot, player = self._model.plot, self._player
+        site, player = self._model.site, self._player
         if player is None:
             raise WorldError("lost", "no episode is under way")
         for command, times in player.ignored.items():
@@ -119,9 +118,9 @@ class MalmoWorld(Bridge):
             if (item := _placeable(block)) not in self._kit:
                 raise WorldError("unsupported", f"{block} is not among the task's `options.materials`")
             action = {**action, "block": item.modern_name}  # Without the states that it cannot be given.
-        if _is_obstructed(action.get("build"), plot):
+        if _is_obstructed(action.get("build"), site):
             action = {**action, "build": None}
-        pose, grid, stock = plot.pose, plot.grid.copy(), copy(plot.stock)
+        pose, grid, stock = site.pose, site.grid.copy(), copy(site.stock)
         state = self._model.step(action)
         self._block = block or self._block
         self._pitch = self._pitch if action.get("pitch") is None else round(action["pitch"])
@@ -129,12 +128,12 @@ class MalmoWorld(Bridge):
         with self.stepping():
             if not self._perform(player, action.get("build"), pose, changes[0] if changes else None):
                 log.warning("the game did not show an action's effect", action=str(action), tick=state.tick)
-                plot.grid, plot.stock, changes, self._names_compared = grid, stock, [], None
+                site.grid, site.stock, changes, self._names_compared = grid, stock, [], None
             self._follow_game(player)
-        obs = plot.view(whole=False)
+        obs = site.view(whole=False)
         obs["changes"][:0] = changes
-        if plot.stock is not None:
-            obs["inventory"] = {item: count for item, count in plot.stock.items() if count}
+        if site.stock is not None:
+            obs["inventory"] = {item: count for item, count in site.stock.items() if count}
         return msgspec.structs.replace(state, task=self._task, obs=obs)
 
     def disconnect(self) -> None:
@@ -158,7 +157,7 @@ class MalmoWorld(Bridge):
         self, player: Player, verb: str | None, before: rules.Pose, change: tuple[int, int, int, str] | None
     ) -> bool:
         """False if the game does not come to show what the rules expect."""
-        after = self._model.plot.pose
+        after = self._model.site.pose
         if change:
             x, y, z, name = change
             pitch = {"place": _pitch_onto(before[1] - y), "pillar": 90}.get(verb or "", self._pitch)
@@ -177,13 +176,13 @@ class MalmoWorld(Bridge):
 
     def _follow_game(self, player: Player) -> None:
         """Take over whatever the rules did not foresee: another player's blocks, fallen sand, a push."""
-        plot = self._model.plot
+        site = self._model.site
         if player.names is not self._names_compared:
             self._names_compared = player.names
-            expected = np.array([_bare(name) for name in plot.palette.names], object)[plot.grid]
+            expected = np.array([_bare(name) for name in site.palette.names], object)[site.grid]
             for x, y, z in player.differing_cells(expected):
-                plot.set_block(x, y, z, shown_name(player.name_at(x, y, z)))
-        plot.pose = player.pose or plot.pose
+                site.set_block(x, y, z, shown_name(player.name_at(x, y, z)))
+        site.pose = player.pose or site.pose
 
 
 def _kit(task: Task) -> list[OldItem]:
@@ -220,14 +219,14 @@ def _pitch_onto(drop: int) -> int:
     return round(math.degrees(math.atan2(EYE_HEIGHT + drop, 1.3)))
 
 
-def _is_obstructed(verb: object, plot: SiteState) -> bool:
+def _is_obstructed(verb: object, site: SiteState) -> bool:
     """Collabuilder's two verbs take no notice of overhangs, and a real player has to."""
-    x, y, z, _ = plot.pose
+    x, y, z, _ = site.pose
     if verb == "forward":
-        return rules.moved(plot.grid, plot.pose, rules.FORWARD)[1] > y and rules.solid(plot.grid, x, y + 2, z)
+        return rules.moved(site.grid, site.pose, rules.FORWARD)[1] > y and rules.solid(site.grid, x, y + 2, z)
     if verb == "place":
-        cell = rules.dropped(plot.grid, plot.pose, PLACE_DEPTH)
+        cell = rules.dropped(site.grid, site.pose, PLACE_DEPTH)
         return cell != rules.NOWHERE and cell != rules.aimed(
-            plot.grid, plot.pose, _pitch_onto(y - cell[1]), rules.USE
+            site.grid, site.pose, _pitch_onto(y - cell[1]), rules.USE
         )
     return False

@@ -19,4 +19,4 @@ DEFAULT_BLOCK = "stone"
 DEFAULT_SIZE = (16, 8, 16)
 DEFAULT_PLACE_DEPTH = 4
 REVISION = 2
-"""Of the simulator's rules, which these are part of."""
+"""Of all the simulator's rules. Raise it when the same seed and actions would give another episode."""

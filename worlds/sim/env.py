@@ -19,10 +19,10 @@ from agentd.net.sockets import EagerWait
 from agentd.worlds.protocol import Action, Observation, State, Task, check_keys
 from agentd.worlds.sim.game import CHOICES
 from agentd.worlds.sim.survival_world import TIME_LIMIT, SurvivalWorld
+from agentd.worlds.sim.tasks import TRAINING_SEEDS
 from agentd.worlds.survival import FRAME_SIZE, ITEMS, KEYS, SLOTS, STACK, TOOLS
 
 HELD = tuple(sorted(("air", "none", "other", *TOOLS)))
-TRAINING_SEEDS = 1_000_000
 
 
 class SurvivalEnv(gymnasium.Env[Observation, Action]):

@@ -11,8 +11,8 @@ from agentd.worlds.protocol import BUILD, VERSION, Capabilities, TaskDifferences
 from agentd.worlds.sim.blocks import TOOL_RULES
 from agentd.worlds.sim.items import ITEMS, PLACEABLE, RECIPES, Recipe
 
-REVISION = 2
-"""Raise it when the same seed and actions would give another episode. Release 0.1.0 declared none."""
+TRAINING_SEEDS = 800_000
+"""Training draws seeds below this. The gate's start at 900,000, and figures are reported above 1,000,000."""
 HOMESTEAD = "homestead"
 
 
@@ -57,7 +57,7 @@ def survival_hello(items: Sequence[str] = ITEMS, recipes: Mapping[str, Recipe] =
         actions=[*survival.KEYS, "camera", *commands],
         items=list(items),
         commands=commands,
-        revision=REVISION,
+        revision=verbs.REVISION,
     )
 
 

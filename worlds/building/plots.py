@@ -29,13 +29,13 @@ class Plot(TypedDict):
     """How many of each item the build verbs had left standing there when it was last held."""
 
 
-def claims_in(obs: Observation) -> dict[str, Plot]:
+def plots_in(obs: Observation) -> dict[str, Plot]:
     plots: dict[str, Plot] = obs.get("claims", {})
     return plots
 
 
 def held_plot(obs: Observation) -> str | None:
-    return next((name for name, plot in claims_in(obs).items() if plot["held"]), None)
+    return next((name for name, plot in plots_in(obs).items() if plot["held"]), None)
 
 
 def covers(plot: Plot, east: int = 0, south: int = 0, *, free_rows: bool = False) -> bool:
@@ -46,7 +46,7 @@ def covers(plot: Plot, east: int = 0, south: int = 0, *, free_rows: bool = False
 
 def build_at_risk(obs: Observation, striking: bool) -> str | None:
     """The name of a build that the agent stands in or on, or that a blow might hit."""
-    for name, plot in claims_in(obs).items():
+    for name, plot in plots_in(obs).items():
         if not plot["placed"] or not -plot["size"][1] - REACH < plot["corner"][1] < REACH + 2:
             continue
         for distance, turn in [(0, 0), *(_BLOWS if striking else ())]:
