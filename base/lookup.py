@@ -1,9 +1,12 @@
-"""Where something that a user names is looked for: on disk first, then among what agentd ships."""
+"""Finding what a user names: in a registry that plugins add to, or on disk and then among shipped files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Generic, TypeVar
 
+from agentd.base.errors import InputError, suggest
 from agentd.base.located import Place, error_at
 
 NEAR_ENOUGH = 0.75
@@ -26,3 +29,32 @@ def find(what: str, name: str, place: Place, shipped: Sequence[Path], *, is_fold
     elif shipped:
         hint += ", or use a shipped one: " + ", ".join(sorted(path.name for path in shipped[0].glob(pattern)))
     raise error_at(place, f"no such {what} {name!r}; {hint}")
+
+
+T = TypeVar("T")
+
+
+class Registry(Generic[T]):
+    """`built_in` gives each name's MODULE:ATTRIBUTE, which is imported only when it is asked for."""
+
+    def __init__(self, what: str, built_in: Mapping[str, str] | None = None) -> None:
+        self.added: dict[str, T] = {}
+        self._what, self._built_in = what, built_in or {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({**self._built_in, **self.added})
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.added or name in self._built_in
+
+    def __getitem__(self, name: str) -> T:
+        if (found := self.get(name)) is None:
+            raise InputError(
+                f"unknown {self._what} {name!r}; {suggest(name, self)} (a plugin's needs its --plugin)"
+            )
+        return found
+
+    def get(self, name: str) -> T | None:
+        if name in self._built_in and name not in self.added:
+            self.added[name] = resolve_name(self._built_in[name])
+        return self.added.get(name)

@@ -1,16 +1,18 @@
-"""The one YAML reader. It builds plain data from the parser's events, so a file can never run code.
+"""The one YAML reader, for files and for `--set KEY=VALUE`. It builds plain data, so it can never run code.
 
 Scalars follow YAML 1.2: `no` and `12:30` are text, and `1e-4` is a number. Keys are always text.
 """
 
 import math
 import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
 
+from agentd.base.errors import InputError
 from agentd.base.located import LocatedError, Place, Scalar, Value, error_at
 from agentd.base.typecheck import convert
 
@@ -178,3 +180,43 @@ def _syntax_error(error: yaml.MarkedYAMLError, source: bytes, file: str) -> Loca
         hint = f"replace the no-break spaces in the file with plain ones, or {hint}"
     start = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
     return error_at(_place(file, error.problem_mark), f"bad YAML: {problem}{start}; {hint}")
+
+
+def parse_assignments(assignments: Iterable[str] | None) -> dict[str, str]:
+    """The values of `--set KEY=VALUE`, still as text. The last one for a key wins."""
+    values = {}
+    for assignment in assignments or ():
+        key, equals, value = assignment.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set {assignment}: expected KEY=VALUE")
+        values[key.strip()] = value
+    return values
+
+
+def read_overrides(settings: Mapping[str, Any]) -> dict[str, Value]:
+    """Text is read as on the command line, and other values stay as they are."""
+    return {
+        key: parse_option(value, f"--set {key}")
+        if isinstance(value, str)
+        else Value.of(value, Place(f"--set {key}"))
+        for key, value in settings.items()
+    }
+
+
+def overridden(base: Value, path: Sequence[str], value: Value) -> Value:
+    """`base` with `value` at a dotted key's path. In a list, a key is a position."""
+    if not path:
+        return value
+    key, *rest = path
+    if isinstance(base.data, list):
+        if not key.isdecimal() or int(key) >= len(base.data):
+            raise value.error(f"expected a position below {len(base.data)} in place of {key!r}")
+        items = list(base.data)
+        items[int(key)] = overridden(items[int(key)], rest, value)
+        return replace(base, data=items)
+    if not isinstance(base.data, dict | None):
+        raise value.error(f"{base.describe()} has no key {key!r}; set the whole value")
+    entries = base.data or {}
+    return replace(
+        base, data=entries | {key: overridden(entries.get(key, Value(None, value.place)), rest, value)}
+    )

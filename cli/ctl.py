@@ -107,7 +107,7 @@ def load(
     reset
         Start a new episode with the tree's own task.
     """
-    from agentd.base.overrides import parse_assignments
+    from agentd.base.yamlfile import parse_assignments
     from agentd.trees.loader import load_tree
     from agentd.trees.plugins import load_plugins
 

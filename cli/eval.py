@@ -10,8 +10,8 @@ from cyclopts import Parameter
 
 from agentd.base.errors import InputError
 from agentd.base.files import json_text
-from agentd.base.overrides import parse_assignments
 from agentd.base.text import printable
+from agentd.base.yamlfile import parse_assignments
 from agentd.cli.options import Assignments, Cluster, Force, Json, Keys, Plugins, WorkerCount
 from agentd.cli.output import print_json, print_table, print_text
 from agentd.cli.progress import progress_bars

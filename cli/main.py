@@ -22,7 +22,7 @@ COMMANDS = {
     "train": ("agentd.cli.train:train", "Train a model, and publish it if it plays well enough."),
     "sweep": ("agentd.cli.train:sweep", "Train a folder of configs in rounds and rank them."),
     "model": ("agentd.cli.model:app", "List, publish and switch model versions."),
-    "see": ("agentd.cli.see:see", "Show what the survival model sees in an image."),
+    "see": ("agentd.cli.model:see", "Show what the survival model sees in an image."),
     "blueprint": ("agentd.cli.blueprint:app", "Describe or draw a blueprint file."),
     "doctor": ("agentd.cli.world:doctor", "Check that this machine can run the real game."),
 }

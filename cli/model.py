@@ -1,12 +1,15 @@
-"""`agentd model`: the versions in the store."""
+"""`agentd model` and `agentd see`: the stored versions of models, and what one makes of a picture."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
 from agentd.base.errors import InputError
-from agentd.cli.options import Json, Plugins
+from agentd.base.files import output_file
+from agentd.cli import output
+from agentd.cli.options import Force, Json, Plugins
 from agentd.cli.output import print_json, print_table, print_text
 from agentd.models.package import Package
 from agentd.models.store import Store, split_reference
@@ -109,3 +112,36 @@ def _report(store: Store, name: str, version: str, json: bool) -> None:
         print_json({"name": name, "version": version, "current": current, "path": store.path(name, version)})
     else:
         print_text(f"{name}@{version} is {'current' if current else 'stored, but not current'}")
+
+
+def see(
+    file: Path, *, out: Path | None = None, model: str | None = None, force: Force = False, json: Json = False
+) -> None:
+    """Show what the survival skills would see in an image, an animation, or an .npz with `frames`.
+
+    Parameters
+    ----------
+    out
+        Also save the frames as a picture, with the masks and the trunk's column drawn over them.
+    model
+        A version of the survival model. By default, the current one.
+    """
+    from agentd.models.store import Store
+    from agentd.models.survival.pictures import overlay, read_frames
+
+    with output_file(out, "see", force, file) if out else nullcontext() as draft:
+        frames = read_frames(file)
+        store = Store()
+        version = store.resolve("survival", model and model.removeprefix("survival@"))
+        survival = store.load("survival", version)
+        percepts = [survival.perceive(frame) for frame in frames]
+        if draft:
+            try:
+                overlay(frames, percepts).save(draft)
+            except ValueError as error:
+                raise InputError(f"{out}: cannot save the picture: {error}") from error
+    rows = [percept.summary for percept in percepts]
+    if json:
+        output.print_json(rows)
+    else:
+        output.print_table(("frame", *rows[0]), ((number, *row.values()) for number, row in enumerate(rows)))

@@ -8,8 +8,8 @@ from typing import Annotated, Literal, TypeAlias
 
 from cyclopts import Parameter
 
-from agentd.base.overrides import parse_assignments
 from agentd.base.text import printable
+from agentd.base.yamlfile import parse_assignments
 from agentd.cli.options import Assignments, Json, Keys, Plugins
 from agentd.cli.output import print_json, print_text
 from agentd.cli.status import describe_inventory, showing_progress

@@ -9,8 +9,8 @@ import msgspec
 from cyclopts import Parameter, validators
 
 from agentd.base.errors import AgentdError
-from agentd.base.overrides import parse_assignments
 from agentd.base.text import printable
+from agentd.base.yamlfile import parse_assignments
 from agentd.cli.options import Cluster, Flag, Force, Json, Plugins, Settings, WorkerCount
 from agentd.cli.output import print_json, print_table, print_text
 from agentd.cli.progress import progress_bars

@@ -9,8 +9,8 @@ from cyclopts import Parameter
 
 from agentd.base.errors import InputError, suggest
 from agentd.base.located import LocatedError, Place, Problem
-from agentd.base.overrides import parse_assignments
 from agentd.base.text import printable
+from agentd.base.yamlfile import parse_assignments
 from agentd.cli.options import Assignments, Flag, Json, Keys, Plugins
 from agentd.cli.output import print_json, print_table, print_text
 from agentd.trees.catalog import NodeInfo, ParameterInfo, catalog, tree_schema

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
-from agentd.base.registry import Registry
+from agentd.base.lookup import Registry
 
 Tensors: TypeAlias = Mapping[str, NDArray[Any]]
 

@@ -25,7 +25,7 @@ from agentd.runtime.events import (
 )
 from agentd.skills.agent import Agent
 from agentd.trees.checks import models_needed, task_for
-from agentd.trees.nodes.base import Change
+from agentd.trees.nodes import Change
 from agentd.trees.spec import TreeSpec
 from agentd.trees.tree import Tick, Tree
 from agentd.trees.watchdog import Interrupted, Watchdog, describe, is_signal

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, NewType, TypeAlias, TypedDict, TypeV
 import msgspec
 
 from agentd.base.errors import InputError
-from agentd.base.registry import Registry
+from agentd.base.lookup import Registry
 from agentd.base.typecheck import Vocabulary
 from agentd.worlds import survival
 from agentd.worlds.protocol import Action, Capabilities, Task

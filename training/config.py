@@ -11,9 +11,8 @@ import msgspec
 from agentd.base.errors import InputError
 from agentd.base.located import Place, Value
 from agentd.base.lookup import find
-from agentd.base.overrides import overridden, read_overrides
 from agentd.base.typecheck import convert
-from agentd.base.yamlfile import read_yaml
+from agentd.base.yamlfile import overridden, read_overrides, read_yaml
 from agentd.training.job import JOB_KINDS, Gate, JobKind
 from agentd.trees.document import SHIPPED, find_tree
 

@@ -16,13 +16,7 @@ from agentd.base.errors import InputError, UnreachableError
 from agentd.base.files import digest, has_content
 from agentd.models.package import ModelVersion, Package, checking
 from agentd.models.store import Store, split_reference
-from agentd.training.episodes import (
-    EpisodeKey,
-    Evaluation,
-    ModelSet,
-    RecordedResult,
-    Scheduler,
-)
+from agentd.training.episodes import EpisodeKey, Evaluation, ModelSet, RecordedResult, Scheduler
 from agentd.training.folders import FolderKind, Journal, csv_text
 from agentd.training.workers import Workers
 from agentd.trees.checks import models_needed

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Protocol
 
 import msgspec
 
-from agentd.base.registry import Registry
+from agentd.base.lookup import Registry
 from agentd.models.package import Package
 
 

@@ -10,9 +10,8 @@ import msgspec
 from agentd.base.errors import suggest
 from agentd.base.located import LocatedError, Place, Value, error_at
 from agentd.base.lookup import find
-from agentd.base.overrides import overridden
 from agentd.base.typecheck import convert
-from agentd.base.yamlfile import MAX_VALUES, read_yaml
+from agentd.base.yamlfile import MAX_VALUES, overridden, read_yaml
 from agentd.models.kinds import MODEL_KINDS
 from agentd.skills.registry import Count, Item, vocabulary_of
 from agentd.trees.plugins import leaves

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from agentd.base.errors import InputError, suggest
 from agentd.base.located import LocatedError, Place, Problem, Value, error_at
 from agentd.base.lookup import NEAR_ENOUGH
-from agentd.base.overrides import read_overrides
 from agentd.base.typecheck import ANY_NAMES, convert
+from agentd.base.yamlfile import read_overrides
 from agentd.skills.registry import FromFile, vocabulary_of
 from agentd.trees.checks import TOO_DEEP, check_structure
 from agentd.trees.document import (
@@ -234,12 +234,7 @@ class Attachments:
         if identity not in self._keys:
             key = path.name if path.name not in self._data else f"{path.name}#{len(self._data)}"
             with blaming(f"reading {name}", place):
-                try:
-                    self._data[key] = file.read(path)
-                except LocatedError:
-                    raise
-                except (InputError, OSError) as error:
-                    raise error_at(place, str(error)) from None
+                self._data[key] = file.read(path)
             self._keys[identity] = key
         return self._keys[identity]
 

@@ -4,28 +4,14 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, cast
 
 from agentd.skills.agent import Agent
+from agentd.trees import controls
 from agentd.trees.grammar import CONTROLS
-from agentd.trees.nodes import controls, leaves
-from agentd.trees.nodes.base import INVALID, RUNNING, SUCCESS, Change, Node, TreeContext
+from agentd.trees.nodes import INVALID, RUNNING, SUCCESS, Change, Condition, Node, Skill, TreeContext
 from agentd.trees.outline import outline
 from agentd.trees.plugins import calls_of
 from agentd.trees.spec import NodeSpec, TreeSpec, children_of
 from agentd.trees.watchdog import Watchdog
 from agentd.worlds.protocol import Action
-
-_CLASSES: dict[str, Callable[..., Node]] = {
-    "sequence": controls.Sequence,
-    "selector": controls.Selector,
-    "parallel": controls.Parallel,
-    "invert": controls.Invert,
-    "repeat": controls.Repeat,
-    "until": controls.Until,
-    "while": controls.While,
-    "timeout": controls.Timeout,
-    "retry": controls.Retry,
-    "if": controls.If,
-    "optional": controls.Optional,
-}
 
 
 class Tick(NamedTuple):
@@ -48,7 +34,7 @@ class Tree:
         built: dict[int, Node] = {}
         for number, node in reversed(list(enumerate(spec.nodes))):
             if call := calls.get(number):
-                built[number] = (leaves.Skill if call.leaf.kind == "skill" else leaves.Condition)(call)
+                built[number] = (Skill if call.leaf.kind == "skill" else Condition)(call)
             else:
                 built[number] = _control(node, [built[child] for child in children[number]])
             built[number].join(self._context, number, node)
@@ -115,6 +101,5 @@ class Tree:
 
 def _control(node: NodeSpec, children: list[Node]) -> Node:
     parameters = CONTROLS[node.type].parameters
-    return _CLASSES[node.type](
-        children, *(node.params.get(name, each.default) for name, each in parameters.items())
-    )
+    kind: Callable[..., Node] = getattr(controls, node.type.title())
+    return kind(children, *(node.params.get(name, each.default) for name, each in parameters.items()))

@@ -1,5 +1,6 @@
 """Keeps plugins' code from hanging or ending the process that runs it."""
 
+from agentd.base.located import LocatedError
 import ctypes
 import dis
 import math
@@ -137,13 +138,13 @@ def _limit_s() -> float:
 
 @contextmanager
 def blaming(what: str, place: Place | None = None) -> Iterator[None]:
-    """For a plugin's code outside a tick: whatever it raises becomes an `InputError` that names `what`."""
+    """For a plugin's code outside a tick: whatever it raises becomes an `InputError` at `place`."""
     try:
         yield
     except BaseException as error:
-        if isinstance(error, InputError) or is_signal(error):
+        if isinstance(error, LocatedError) or is_signal(error):
             raise
-        message = f"{what} raised {describe(error)}"
+        message = str(error) if isinstance(error, InputError) else f"{what} raised {describe(error)}"
         raise (error_at(place, message) if place else InputError(message)) from error
 
 

@@ -19,7 +19,7 @@ from agentd.runtime.events import Result
 from agentd.skills.agent import Agent
 from agentd.trees.checks import spec_from_data
 from agentd.trees.spec import TreeSpec
-from agentd.worlds.building.plots import plots_in
+from agentd.worlds.building.site import plots_in
 from agentd.worlds.protocol import Action, State
 from agentd.worlds.wire.messages import world_endpoint, world_id
 

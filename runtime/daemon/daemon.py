@@ -21,7 +21,7 @@ from agentd.base.locks import Lock, Taken
 from agentd.models.provider import Models
 from agentd.net.service import Notifier
 from agentd.runtime.control.messages import Status
-from agentd.runtime.control.stream import EventStream
+from agentd.runtime.control.server import EventStream
 from agentd.runtime.daemon.bookmark import Bookmark, holds_build
 from agentd.runtime.daemon.connection import EXPLAIN_AFTER_S, Connection
 from agentd.runtime.daemon.pace import Pace

@@ -10,9 +10,8 @@ import msgspec
 
 from agentd.base.errors import InputError
 from agentd.base.located import Place, Value
-from agentd.base.overrides import parse_assignments
 from agentd.base.typecheck import convert
-from agentd.base.yamlfile import load_yaml, parse_option
+from agentd.base.yamlfile import load_yaml, parse_assignments, parse_option
 from agentd.runtime.control.messages import Rate, Seed
 from agentd.runtime.replay.recorder import DEFAULT_BUDGET_BYTES
 

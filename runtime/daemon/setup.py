@@ -1,8 +1,9 @@
-"""Opens everything that a daemon needs, and closes it again."""
+"""Opens everything that a daemon needs, with its log lines and signals, and closes it again."""
 
 import itertools
 import signal
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -18,16 +19,14 @@ from agentd.models.provider import LiveModels
 from agentd.net.keys import KeyFolder
 from agentd.net.service import Notifier, enforce_exit
 from agentd.net.sockets import Endpoint, Listener, listening
-from agentd.runtime.control.messages import DEFAULT_NAME, MAX_MESSAGE_BYTES, named_endpoint, run_file
-from agentd.runtime.control.server import ControlServer
-from agentd.runtime.control.stream import EventStream
+from agentd.runtime.control.messages import DEFAULT_NAME, MAX_MESSAGE_BYTES, Status, named_endpoint, run_file
+from agentd.runtime.control.server import ControlServer, EventStream
 from agentd.runtime.daemon.bookmark import Bookmark
 from agentd.runtime.daemon.commands import Commands
 from agentd.runtime.daemon.daemon import Daemon, Resources
-from agentd.runtime.daemon.event_logger import EventLogger, explaining_waits
 from agentd.runtime.daemon.settings import Settings
 from agentd.runtime.daemon.simulator import SimulatorProcess
-from agentd.runtime.events import Observer
+from agentd.runtime.events import EpisodeEnded, EpisodeStarted, Event, Noted, Observer, Ticked, TreeLoaded
 from agentd.runtime.replay.recorder import Recorder
 from agentd.trees.loader import load_tree
 from agentd.trees.plugins import load_plugins
@@ -130,3 +129,53 @@ def _handle_signals(daemon: Daemon, commands: Commands) -> None:
     signal.signal(signal.SIGINT, lambda *_: daemon.stop(exit_status=128 + signal.SIGINT))
     signal.signal(signal.SIGHUP, lambda *_: commands.reload())
     enforce_exit(EXIT_GRACE_S)
+
+
+log = structlog.get_logger()
+
+
+class EventLogger:
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Ticked(state=state):
+                for item, count in state.obs.get("inventory", {}).items():
+                    if count and item not in self._seen:
+                        self._seen.add(item)
+                        log.info("new item", item=item, tick=state.tick)
+            case EpisodeStarted(state=state):
+                self._seen = {item for item, count in state.obs.get("inventory", {}).items() if count}
+                facts = {"world": event.world.name, "task": state.task.name, "seed": state.seed}
+                log.info("episode picked up" if state.tick else "episode started", **facts, tick=state.tick)
+            case TreeLoaded():
+                log.info("tree loaded", tree=event.tree["name"], tick=event.tick)
+            case Noted(kind="command" | "model_swap"):
+                log.info(event.kind.replace("_", " "), **event.facts | {"tick": event.tick})
+            case Noted():
+                facts = {
+                    "exception" if key == "traceback" else key: fact for key, fact in event.facts.items()
+                }
+                log.warning(event.kind.replace("_", " "), **facts | {"tick": event.tick})
+            case EpisodeEnded(result=result):
+                log.info("episode ended", status=result.status, reason=result.reason, ticks=result.ticks)
+
+
+@contextmanager
+def explaining_waits(status: Callable[[], Status]) -> Iterator[None]:
+    """Say what the daemon is waiting for. A thread does it, since the tick thread may be what is busy."""
+    done = threading.Event()
+
+    def watch() -> None:
+        told = None
+        while not done.wait(0.25):
+            if (reason := status().busy) and reason != told:
+                log.info("waiting", reason=reason)
+            told = reason
+
+    threading.Thread(target=watch, name="explainer", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

@@ -12,14 +12,7 @@ import structlog
 
 from agentd.base.locks import Lock, Taken
 from agentd.base.plain import to_json
-from agentd.runtime.replay.index import (
-    Entry,
-    Mark,
-    append_entry,
-    read_index,
-    tidy_index,
-    unfinished,
-)
+from agentd.runtime.replay.index import Entry, Mark, append_entry, read_index, tidy_index, unfinished
 
 PRUNE_TO = 0.9
 """Of the budget, so that pruning is rare."""

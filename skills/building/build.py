@@ -18,7 +18,7 @@ from agentd.worlds.blueprints.blueprint import Blueprint, material
 from agentd.worlds.blueprints.fit import fit
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.kernels.rules import NOWHERE, VERBS, Cell, Grid
-from agentd.worlds.building.plots import FINISHED_PLOTS, held_plot
+from agentd.worlds.building.site import FINISHED_PLOTS, held_plot
 from agentd.worlds.protocol import Action
 
 Attempt: TypeAlias = Generator[Action, None, bool]

@@ -15,7 +15,7 @@ from agentd.skills.survival.looking import MODELS, WALKING
 from agentd.skills.survival.route import Route
 from agentd.worlds.blueprints import Blueprint
 from agentd.worlds.blueprints.fit import fit
-from agentd.worlds.building.plots import FINISHED_PLOTS, build_at_risk, held_plot, plots_in
+from agentd.worlds.building.site import FINISHED_PLOTS, build_at_risk, held_plot, plots_in
 from agentd.worlds.building.verbs import CLAIM_ACTIONS, MAX_PLOT_SIDE, STEP_VERBS
 from agentd.worlds.protocol import Capabilities, Positive, Task
 

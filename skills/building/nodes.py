@@ -15,7 +15,7 @@ from agentd.skills.registry import Count, Failed, FromFile, Steps, condition, sk
 from agentd.worlds.blueprints import Blueprint, load_blueprint
 from agentd.worlds.blueprints.blueprint import AIR, block_state
 from agentd.worlds.blueprints.fit import fit
-from agentd.worlds.building.plots import held_plot
+from agentd.worlds.building.site import held_plot
 from agentd.worlds.building.verbs import SCAFFOLDING_VERBS
 from agentd.worlds.protocol import Capabilities, Positive, Task
 

@@ -10,7 +10,7 @@ from agentd.skills.building.kernels.stacking import StackPlanner, first_overhang
 from agentd.skills.building.placement import Placement
 from agentd.worlds.blueprints.blueprint import material
 from agentd.worlds.building.kernels.rules import Cell, Cells, Grid, inside
-from agentd.worlds.building.plots import FURNITURE, MADE, held_plot
+from agentd.worlds.building.site import FURNITURE, MADE, held_plot
 
 _NOTE = "scaffolding"
 

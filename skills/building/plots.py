@@ -16,8 +16,7 @@ from agentd.skills.survival.digging import Attempt, tunnel_step
 from agentd.skills.survival.looking import MAYBE_SWIMMING, see, wrapped
 from agentd.skills.survival.route import STUCK, Route
 from agentd.worlds.blueprints import Blueprint
-from agentd.worlds.building.plots import MADE, Plot, build_at_risk, covers, held_plot, plots_in
-from agentd.worlds.building.site import ObservedSite
+from agentd.worlds.building.site import MADE, ObservedSite, Plot, build_at_risk, covers, held_plot, plots_in
 from agentd.worlds.building.verbs import MAX_PLOT_SIDE
 from agentd.worlds.protocol import Action
 

@@ -8,7 +8,7 @@ from agentd.models.provider import Models
 from agentd.runtime.events import Ticked
 from agentd.runtime.loop import play
 from agentd.trees.loader import load_tree
-from agentd.worlds.building.plots import covers
+from agentd.worlds.building.site import covers
 from agentd.worlds.protocol import Task
 from agentd.worlds.sim.blocks import ID
 from agentd.worlds.sim.homestead import HomesteadWorld

@@ -1,19 +1,25 @@
-"""What both bridges do about a game that is slow, hangs, leaks or dies."""
+"""A bridge's process, and what both bridges do about a game that is slow, hangs, leaks or dies."""
 
 import signal
 import socket
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from types import FrameType
 from typing import TypeVar
 
+import msgspec
 import structlog
 
-from agentd.base.errors import AgentdError
+from agentd.base.errors import AgentdError, InputError
+from agentd.base.logs import configure_logs
+from agentd.base.text import printable
+from agentd.worlds.bridges.environment import check_minerl, installed_version
 from agentd.worlds.bridges.settings import Settings
-from agentd.worlds.protocol import WorldError
+from agentd.worlds.protocol import World, WorldError
 
 T = TypeVar("T")
 
@@ -129,3 +135,35 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, ConnectionError) and error.strerror:
         return error.strerror
     return str(error).strip()[-500:] or type(error).__name__
+
+
+def main(encoded_settings: str) -> int:
+    settings = msgspec.json.decode(encoded_settings, type=Settings)
+    configure_logs()
+    try:
+        world = _world(settings)
+
+        from agentd.worlds.wire.server import serve
+
+        keys = Path(settings.keys) if settings.keys else None
+        serve(world, settings.bind, keys, why_slow=f"waiting for {settings.game}")
+    except AgentdError as error:
+        print(f"agentd: {printable(error)}", file=sys.stderr)
+        return error.exit_status
+    return 0
+
+
+def _world(settings: Settings) -> World:
+    try:
+        if settings.client == "minerl":
+            check_minerl(installed_version("minerl"))
+
+            from agentd.worlds.bridges.minerl import MineRLWorld
+
+            return MineRLWorld(settings)
+
+        from agentd.worlds.bridges.malmo import MalmoWorld
+
+        return MalmoWorld(settings)
+    except ImportError as error:
+        raise InputError(f"the bridge environment is incomplete ({error}); run `agentd doctor`") from error

@@ -22,6 +22,6 @@ if __name__ == "__main__":
     # There is no numba here. The Malmo bridge calls the building rules a few times a second.
     _provide("agentd.base.jit", kernel=_uncompiled, inline=_uncompiled)
 
-    from agentd.worlds.bridges.main import main
+    from agentd.worlds.bridges.bridge import main
 
     sys.exit(main(sys.argv[1]))

@@ -15,8 +15,7 @@ import numpy as np
 
 from agentd.worlds.building import verbs
 from agentd.worlds.building.kernels import rules
-from agentd.worlds.building.plots import Plot
-from agentd.worlds.building.site import Palette
+from agentd.worlds.building.site import Palette, Plot
 from agentd.worlds.building.world import SiteState
 from agentd.worlds.protocol import Action, Capabilities, Observation, State, Task, WorldError
 from agentd.worlds.sim.blocks import AIR, BEDROCK, BLOCKS, ID, LAVA, PLACED_AS, SOLID, TORCH, WATER, harvests

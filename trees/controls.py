@@ -1,8 +1,8 @@
 """Nodes with children: py_trees' composites, which here also pass a child's reason up, and our modifiers.
 
-Modifiers count world ticks, never seconds, so pauses and replays change nothing. A loop restarts its body on
-the tick that the body ends, so no tick is lost. A body that began and ended on one tick is restarted on the
-next, so no tick lasts for ever.
+Each class is named after its word in a tree file. Modifiers count world ticks, never seconds, so pauses and
+replays change nothing. A loop restarts its body on the tick that the body ends, so no tick is lost. A body
+that began and ended on one tick is restarted on the next, so no tick lasts for ever.
 """
 
 from abc import abstractmethod
@@ -14,7 +14,7 @@ from py_trees.behaviour import Behaviour
 from py_trees.common import ParallelPolicy, Status
 from py_trees.composites import Composite
 
-from agentd.trees.nodes.base import FAILURE, INVALID, RUNNING, SUCCESS, Node
+from agentd.trees.nodes import FAILURE, INVALID, RUNNING, SUCCESS, Node
 
 
 class _Composite(Node, composites.Composite):
