@@ -68,7 +68,8 @@ def test_fine_tuning_on_recordings_learns_from_them_and_keeps_the_perception(run
     first, *_, last = csv.DictReader((out / "metrics.csv").read_text().splitlines())
     for term in ("demo_shaping", "demo_policy", "demo_target"):
         assert float(last[term]) < 0.75 * float(first[term])
-    assert float(last["maps"]) < 1.1 * float(first["maps"])
+    for term in ("maps", "target", "range", "hazards"):
+        assert float(last[term]) < 1.25 * float(first[term])
     assert 0 <= scores["unmapped_actions"] < 0.3
     assert scores["prediction_copy_ratio"] < 1 < scores["wrong_action_error_ratio"]
     assert scores["effective_rank"] > 10

@@ -160,3 +160,8 @@ def test_self_play_earns_logs_in_a_world_that_ignores_the_starting_inventory(shi
     trials = SelfPlay(Stingy(), RELEASED, np.random.default_rng(0)).episode(shipped)
     assert trials[0].state[RELEASED.items.index("log")] == 4
     assert any(trial.worked(RELEASED) for trial in trials)
+
+
+def test_in_a_world_without_commands_every_item_is_a_raw_material(play_text):
+    result = play_text("{enough: {item: planks, to_make: planks}}", Declaring({"inventory"}), log=1)
+    assert result.reason == "enough: 1 more planks needed"
