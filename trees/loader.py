@@ -6,7 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from agentd.base.errors import InputError, suggest
+from agentd.base.errors import suggest
 from agentd.base.located import LocatedError, Place, Problem, Value, error_at
 from agentd.base.lookup import NEAR_ENOUGH
 from agentd.base.typecheck import ANY_NAMES, convert

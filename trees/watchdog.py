@@ -1,6 +1,5 @@
 """Keeps plugins' code from hanging or ending the process that runs it."""
 
-from agentd.base.located import LocatedError
 import ctypes
 import dis
 import math
@@ -15,7 +14,7 @@ from types import FrameType
 from typing import Any, TypeVar
 
 from agentd.base.errors import InputError
-from agentd.base.located import Place, error_at
+from agentd.base.located import LocatedError, Place, error_at
 
 T = TypeVar("T")
 

@@ -13,7 +13,6 @@ from agentd.models.kinds import Tensors
 from agentd.models.survival.names import LEVELS, RELEASED, TrainedNames, rearranged
 from agentd.models.survival.network import Floats, tensor
 
-COMMANDS, state_of = RELEASED.commands, RELEASED.state_of
 _WEIGHTS = ("effects", "lacks", "any_of", "none_of")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from agentd.models.store import SHIPPED, Store, publish
-from agentd.models.survival.inventory import COMMANDS, InventoryDynamics, state_of
+from agentd.models.survival.inventory import InventoryDynamics
 from agentd.training.demos.reader import Demos
 from agentd.worlds.survival import ITEMS
 from support.commands import agentd, agentd_json
@@ -53,7 +53,8 @@ def test_demonstrations_that_never_fail_a_craft_teach_that_planks_need_a_log(tmp
 
     job = agentd_json(*INVENTORY_ONLY, "--demos", demos, "--no-gate")
     dynamics = Store().load("survival", job["published"]).inventory
+    names, state_of = dynamics.names, dynamics.names.state_of
     changes = dynamics.changes([state_of({"log": 1}, {}), state_of({}, {}), state_of({"planks": 4}, {})])
-    planks = changes[:, COMMANDS.index(("craft", "planks")), ITEMS.index("planks")]
+    planks = changes[:, names.commands.index(("craft", "planks")), names.items.index("planks")]
     assert planks.round().tolist() == [4, 0, 0]
     assert list(job["scores"]["skipped"]) == ["MineRLObtainIronPickaxe-v0/v4_seed_2"]
