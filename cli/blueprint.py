@@ -7,8 +7,8 @@ from cyclopts import App, Parameter, validators
 
 from agentd.base.errors import InputError
 from agentd.base.files import output_file
-from agentd.cli import output
 from agentd.cli.options import Force, Json
+from agentd.cli.output import print_json, print_table, print_text
 from agentd.worlds.blueprints import Blueprint, load_blueprint
 from agentd.worlds.blueprints.files import schem_of
 from agentd.worlds.survival import STACK
@@ -78,14 +78,14 @@ def convert(
 def _report(blueprint: Blueprint, json: bool, **more: Any) -> None:
     size, blocks, materials = blueprint.size, blueprint.blocks, blueprint.materials
     if json:
-        output.print_json(
+        print_json(
             {"size": size, "blocks": blocks, "materials": materials, "states": blueprint.states, **more}
         )
         return
-    output.print_text("{} x {} x {} (x, y up, z), {:,} blocks".format(*size, blocks))
+    print_text("{} x {} x {} (x, y up, z), {:,} blocks".format(*size, blocks))
     rows = (
         (name, f"{count:,}", "{} + {}".format(*divmod(count, STACK))) for name, count in materials.items()
     )
-    output.print_table(("material", "blocks", f"stacks of {STACK}"), rows)
+    print_table(("material", "blocks", f"stacks of {STACK}"), rows)
     if "path" in more:
-        output.print_text(f"Saved {more['path']}")
+        print_text(f"Saved {more['path']}")

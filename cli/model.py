@@ -8,7 +8,6 @@ from cyclopts import App, Parameter
 
 from agentd.base.errors import InputError
 from agentd.base.files import output_file
-from agentd.cli import output
 from agentd.cli.options import Force, Json, Plugins
 from agentd.cli.output import print_json, print_table, print_text
 from agentd.models.package import Package
@@ -126,7 +125,6 @@ def see(
     model
         A version of the survival model. By default, the current one.
     """
-    from agentd.models.store import Store
     from agentd.models.survival.pictures import overlay, read_frames
 
     with output_file(out, "see", force, file) if out else nullcontext() as draft:
@@ -142,6 +140,6 @@ def see(
                 raise InputError(f"{out}: cannot save the picture: {error}") from error
     rows = [percept.summary for percept in percepts]
     if json:
-        output.print_json(rows)
+        print_json(rows)
     else:
-        output.print_table(("frame", *rows[0]), ((number, *row.values()) for number, row in enumerate(rows)))
+        print_table(("frame", *rows[0]), ((number, *row.values()) for number, row in enumerate(rows)))

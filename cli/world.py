@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from cyclopts import App, Parameter, validators
 
-from agentd.cli import output
 from agentd.cli.options import Flag, Json, Keys
+from agentd.cli.output import print_json, print_text
 from agentd.worlds.bridges import environment, settings
 from agentd.worlds.bridges.doctor import diagnose
 from agentd.worlds.bridges.settings import GAME_HOST, GAME_PORT, Settings
@@ -100,11 +100,9 @@ def setup(
     """
     created = environment.create(python, game=game, source=source)
     if json:
-        output.print_json({"path": environment.folder(), "created": created})
+        print_json({"path": environment.folder(), "created": created})
     else:
-        output.print_text(
-            f"The bridge environment is {'' if created else 'already '}in {environment.folder()}"
-        )
+        print_text(f"The bridge environment is {'' if created else 'already '}in {environment.folder()}")
 
 
 @app.command
@@ -171,16 +169,14 @@ def doctor(*, host: str = GAME_HOST, port: Port = GAME_PORT, json: Json = False)
     """
     found = diagnose(host, port)
     if json:
-        output.print_json(found)
+        print_json(found)
     else:
         for check in found.checks:
-            output.print_text(f"{'ok' if check.ok else 'NO':<4}{check.name:<13}{check.found}")
+            print_text(f"{'ok' if check.ok else 'NO':<4}{check.name:<13}{check.found}")
             if check.advice:
-                output.print_text(f"{'':17}{check.advice}")
-        output.print_text(f"\nAttach to a running game (environment, port): {_yes(found.can_attach)}")
-        output.print_text(
-            f"Let MineRL launch one (java, display, environment, game): {_yes(found.can_launch)}"
-        )
+                print_text(f"{'':17}{check.advice}")
+        print_text(f"\nAttach to a running game (environment, port): {_yes(found.can_attach)}")
+        print_text(f"Let MineRL launch one (java, display, environment, game): {_yes(found.can_launch)}")
     return 0 if found.can_attach or found.can_launch else 1
 
 
