@@ -26,6 +26,8 @@ class Vocabulary:
     """Narrower types for some `NewType`s, such as the items of one world."""
 
     types: Mapping[Any, Any]
+    unoffered: frozenset[str] = frozenset()
+    """Keys that are understood, but never suggested."""
 
 
 ANY_NAMES = Vocabulary({})
@@ -90,9 +92,10 @@ def _tidy(value: Value, kind: Any, name: str, words: Vocabulary) -> Any:
             return all_of(_part, [(*pair, name, words) for pair in zip(data, kinds, strict=True)])
     if isinstance(data, str):
         return _word(data, value, shape, name)
-    wants_text = str in shape.bases or value.text in shape.choices
+    if (spelt := value.text or str(data).lower()) in shape.choices:  # A name such as `2` or `true`.
+        return spelt
     fits = type(data) in shape.bases or (type(data) is int and float in shape.bases)
-    if value.text and data is not None and wants_text and not fits:
+    if value.text and data is not None and str in shape.bases and not fits:
         return value.text
     return value.plain()
 
@@ -105,7 +108,7 @@ def _entry(key: str, item: Value, shape: _Shape, name: str, words: Vocabulary) -
         return _part(key_value, key_kind, name, words), _part(item, kind, key, words)
     assert shape.fields is not None
     if key not in shape.fields:
-        raise item.key_error(f"unknown key {key!r}; {suggest(key, shape.fields)}")
+        raise item.key_error(f"unknown key {key!r}; {suggest(key, shape.fields.keys() - words.unoffered)}")
     return key, _part(item, shape.fields[key], key, words)
 
 

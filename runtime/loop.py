@@ -29,7 +29,16 @@ from agentd.trees.nodes import Change
 from agentd.trees.spec import TreeSpec
 from agentd.trees.tree import Tick, Tree
 from agentd.trees.watchdog import Interrupted, Watchdog, describe, is_signal
-from agentd.worlds.protocol import Action, Capabilities, State, Task, World, WorldError, check_keys
+from agentd.worlds.protocol import (
+    Action,
+    Capabilities,
+    State,
+    Task,
+    World,
+    WorldError,
+    check_choices,
+    check_keys,
+)
 from agentd.worlds.wire.messages import encode
 
 MAX_STALE_REPLIES = 100
@@ -102,6 +111,7 @@ class Episode:
         self.result: Result | None = None
         self._world, self._find_log = world, find_log
         self._action_keys = frozenset(self.agent.world.actions)
+        self._choices = capabilities.declared_choices(state.task.name)
         self._observers = tuple(observers)
         self.reached: dict[str, int] = {}
         """The tick at which each item was first held."""
@@ -232,6 +242,7 @@ class Episode:
     def _problem_with(self, action: Action) -> Exception | None:
         try:
             check_keys(action, self._action_keys)
+            check_choices(action, self._choices)
             encode(action)  # So that a world in this process takes no more than one behind a socket.
         except (WorldError, *UNWRITABLE) as error:
             return error

@@ -16,6 +16,7 @@ from agentd.base.errors import InputError
 from agentd.base.lookup import Registry
 from agentd.base.typecheck import Vocabulary
 from agentd.worlds import survival
+from agentd.worlds.building.verbs import BASIC_VERBS
 from agentd.worlds.protocol import Action, Capabilities, Task
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -35,6 +36,8 @@ RawAction = NewType("RawAction", dict[str, Any])
 def vocabulary_of(world: Capabilities) -> Vocabulary:
     """What those types stand for in one task of a world."""
     items, commands = world.item_names, survival.COMMANDS | world.commands
+    if "build" in world.actions:
+        commands.setdefault("build", (*BASIC_VERBS, *world.build_verbs))
     choices = tuple((command, ("none", *names)) for command, names in commands.items())
     return _vocabulary(None if items is None else tuple(items), tuple(world.actions), choices)
 
@@ -48,7 +51,8 @@ def _vocabulary(
     keys |= {"camera": tuple[float, float], "build": str, "block": str, "other": dict[str, Any]}
     keys |= {command: Literal[choices] for command, choices in commands}
     types = {Tool: Literal[dict(commands)["equip"][1:]], RawAction: TypedDict("Keys", keys, total=False)}  # type: ignore[operator]
-    return Vocabulary(types if items is None else types | {Item: Literal[items]})
+    types |= {} if items is None else {Item: Literal[items]}
+    return Vocabulary(types, frozenset(keys).difference(actions))
 
 
 class Failed(Exception):

@@ -110,6 +110,13 @@ class Capabilities(msgspec.Struct, frozen=True, kw_only=True):
             },
         )
 
+    def declared_choices(self, task: str) -> dict[str, frozenset[str]]:
+        """Without MineRL's defaults, since a world that declares nothing may well take more than those."""
+        own = msgspec.convert(self.by_task.get(task, {}), TaskDifferences).commands
+        return {
+            key: frozenset((*names, "none")) for key, names in (self.commands if own is None else own).items()
+        }
+
     @property
     def gives_site(self) -> bool:
         """A reset puts the agent on a building site. In a task with terrain, the agent claims one itself."""
@@ -164,3 +171,9 @@ def check_keys(action: Action, known: frozenset[str]) -> None:
     if not known.issuperset(action):
         key = next(f"{key!s:.40}" for key in action if key not in known)
         raise WorldError("unsupported", f"no action key '{key}'; {suggest(key, known)}")
+
+
+def check_choices(action: Action, choices: Mapping[str, frozenset[str]]) -> None:
+    for key in choices.keys() & action.keys():
+        if isinstance(name := action[key], str) and name not in choices[key]:
+            raise WorldError("unsupported", f"cannot {key} '{name:.40}'; {suggest(name[:40], choices[key])}")

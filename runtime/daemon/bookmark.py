@@ -43,6 +43,8 @@ class _Mark(msgspec.Struct, kw_only=True):
     """A digest of what was asked for in that episode."""
     stage: Literal["open", "set aside", "left"] = "left"
     """`open` while a daemon is at work; `set aside` if it ended by itself, with a build to go on with."""
+    in_series: bool = False
+    """The episode was begun under `repeat`, which is to wipe it."""
     result: Result | None = None
     finished_tree: str = ""
     """A digest of the tree that gave `result`."""
@@ -102,10 +104,10 @@ class Bookmark:
         """Whether `spec` was loaded for another job, in an episode that the command line's tree began."""
         return _first_job(self.episode or "") == self._job(self.command_tree) != self._job(spec)
 
-    def is_loaded_build(self, spec: TreeSpec) -> bool:
+    def is_loaded_build(self, spec: TreeSpec, is_playing: bool) -> bool:
         """Whether `spec` was loaded, and began the episode or is at work on a blueprint of its own."""
         if self.has_interrupted_command(spec):
-            return bool(spec.files) and not self._mark.result
+            return is_playing and bool(spec.files)
         return spec is not self.command_tree and _first_job(self.episode or "") != self._job(
             self.command_tree
         )
@@ -121,13 +123,14 @@ class Bookmark:
         is_same_command = spec is self.command_tree and mark.command == self._command()
         trees = [self._loaded_tree(mark), spec] if is_same_command and mark.loaded else [spec]
         if state and episode and agent and not settings.fresh:
-            known = mark if mark.episode == episode else self._told_by(episode, state, spec)
+            known = mark if mark.episode == episode else self._told_by(episode, state)
             if known.stage != "left" and (tree := self._successor(known, trees, state, agent)):
                 self._mark, self.episode, self._was_picked_up = known, episode, True
                 has_ended = known.finished_tree == self._whole(tree)
                 return Start(tree, state.seed, True, known.result if has_ended else None)
             if holds_build(agent):
-                _make_way(agent, known.stage, can_go_on=not state.done)
+                advice = "add" if state.done else "start the daemon as before to go on, or add"
+                _make_way(agent, known.stage == "open", f"{advice} --fresh to wipe it")
             elif known.daemon == self._daemon_digest and known.stage == "open":
                 log.warning("a new episode takes the place of one that has ended or was for another job")
         is_own_series = is_same_command and settings.on_finish == "repeat"
@@ -142,8 +145,9 @@ class Bookmark:
         if known.stage == "set aside" and state.done:
             return None
         if known.daemon == self._daemon_digest or holds_build(agent):
+            jobs = known.job, _first_job(known.episode or "")
             for tree in trees:
-                if self._job(tree) in (known.job, _first_job(known.episode or "")):
+                if self._job(tree) in jobs or self._is_from_first_release(known.episode):
                     return tree
         # Land has room for a further job beside what stands there.
         is_same_land = (state.seed, state.task.name) == (self._settings.seed, trees[-1].task.name)
@@ -161,7 +165,8 @@ class Bookmark:
         return deepcopy(self._mark.blackboard), dict(self._mark.reached)
 
     def playing(self, spec: TreeSpec, episode: str | None, seed: int) -> None:
-        self.episode = episode
+        if episode != self.episode:
+            self.episode, self._mark.in_series = episode, self._settings.on_finish == "repeat"
         self._change(spec, episode=episode, stage="open", next_seed=seed + 1, result=None, finished_tree="")
 
     def leaving(self, spec: TreeSpec, seed: int) -> None:
@@ -180,10 +185,21 @@ class Bookmark:
         elif can_build_on and result.status == "failure":
             if not self._was_picked_up:  # A wrong command must not release the build that it picked up.
                 self._change(spec, stage="set aside")
-        elif _holds_plots(agent):
+        else:
+            self.letting_go(spec, agent)
+
+    def letting_go(self, spec: TreeSpec, agent: Agent | None) -> None:
+        """The next daemon starts afresh, unless that would wipe what stands on the land."""
+        if agent and _holds_plots(agent):
             self._change(spec, stage="set aside")
         else:
             self.finished()
+
+    def make_way_for_next(self, spec: TreeSpec, agent: Agent) -> None:
+        """`repeat` wipes what its own tree has built. Any other build is saved first, or else refused."""
+        is_own = not self._was_picked_up and self._job(spec) == _first_job(self.episode or "")
+        if holds_build(agent) and not is_own and (agent.world.gives_site or not self._mark.in_series):
+            _make_way(agent, False, "use `ctl reset` to wipe it")
 
     def finished(self) -> None:
         """The next daemon starts afresh."""
@@ -235,15 +251,19 @@ class Bookmark:
     def _whole(self, spec: TreeSpec) -> str:
         return _digest([(node.type, node.depth, node.params) for node in spec.nodes])
 
-    def _told_by(self, episode: str, state: State, spec: TreeSpec) -> _Mark:
+    def _told_by(self, episode: str, state: State) -> _Mark:
         """What can be known of an episode without its bookmark."""
         if episode.startswith(self._daemon_digest) and not state.done:
             log.warning("the world has an episode of this daemon, but its bookmark is missing")
             return _Mark(daemon=self._daemon_digest, episode=episode, stage="open")
-        with suppress(OSError):  # Version 1 of the bookmark, whose episodes have no such names.
-            if f'"{episode}"' in run_file(self._name, "episode").read_text() and not state.done:
-                return _Mark(daemon=self._daemon_digest, episode=episode, job=self._job(spec), stage="open")
-        return _Mark()
+        is_ours = self._is_from_first_release(episode) and not state.done
+        return _Mark(daemon=self._daemon_digest, episode=episode, stage="open") if is_ours else _Mark()
+
+    def _is_from_first_release(self, episode: str | None) -> bool:
+        """Version 1 of the bookmark does not say for which job, so any may take the episode over."""
+        with suppress(OSError):
+            return f'"{episode}"' in run_file(self._name, "episode").read_text()
+        return False
 
     def _loaded_tree(self, mark: _Mark) -> TreeSpec:
         try:
@@ -290,14 +310,12 @@ def _holds_plots(agent: Agent) -> bool:
     return any(claim["placed"] for claim in plots_in(agent.obs).values())
 
 
-def _make_way(agent: Agent, stage: str, can_go_on: bool) -> None:
+def _make_way(agent: Agent, is_in_work: bool, advice: str) -> None:
     """Save the build that a reset is about to wipe. Refuses if it is in work, or cannot be saved whole."""
     from agentd.worlds.blueprints import Blueprint, save_schem
 
-    if stage == "open" or (stage == "set aside" and _holds_plots(agent)):
-        why = "another tree, blueprint, task or seed" if can_go_on else "an episode that has ended"
-        advice = "start the daemon as before to go on, or add" if can_go_on else "add"
-        raise InputError(f"the world holds a build of {why}; {advice} --fresh to wipe it")
+    if is_in_work or _holds_plots(agent):
+        raise InputError(f"the world holds a build of another job, or of an episode that has ended; {advice}")
     if agent.world.gives_site:
         build = Blueprint.from_cells(agent.site.grid, agent.site.palette.names)
         path = home("builds") / f"{digest(build.to_data())}.schem"
@@ -305,12 +323,8 @@ def _make_way(agent: Agent, stage: str, can_go_on: bool) -> None:
             with replacing(path) as draft:
                 save_schem(build, draft)
         except (OSError, InputError) as error:
-            raise InputError(
-                f"the world's build cannot be saved ({error}); add --fresh to wipe it"
-            ) from error
+            raise InputError(f"the world's build cannot be saved ({error}); {advice}") from error
         log.warning("a new episode wipes the world's last build, which has been saved", file=str(path))
-    else:
-        log.warning("a new episode wipes what an earlier client built in the world")
 
 
 def _digest(value: Any) -> str:

@@ -80,7 +80,7 @@ class Connection:
     def episode_lost(self, reason: str) -> None:
         self._failed_reset = self._failed_reset or (time.monotonic(), reason)
 
-    def episode_began(self) -> None:
+    def clear_faults(self) -> None:
         self._failed_reset = None
         self.answered()
 

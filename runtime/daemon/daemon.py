@@ -114,7 +114,10 @@ class Daemon:
         self._preparing: Future[PreparedTree]
         self._request: Pending[Any]
         self._sent: Action | None = None
-        self._is_greeted = False
+        self._is_greeted = self._is_observed = False
+        self._fallback: tuple[TreeSpec, TreeSpec] | None = None
+        """The tree in play and the command's own, from before a load that the world has yet to accept."""
+        self._obstacle: str | None = None
         self._found: State | None = None
         """The episode that is carried on with, until a tree plays in it."""
         self._episode: Episode | None = None
@@ -156,8 +159,7 @@ class Daemon:
         self.cut_short()
 
     def stop_for_good(self) -> None:
-        """The next daemon will not carry on with this episode."""
-        self._bookmark.finished()
+        self._bookmark.letting_go(self._spec, self._agent)
         self.stop()
 
     @property
@@ -224,9 +226,15 @@ class Daemon:
 
         `is_own` says that it is the command line's, read again.
         """
-        if is_own and holds_build(self._agent) and self._bookmark.is_loaded_build(self._spec):
+        if (
+            is_own
+            and holds_build(self._agent)
+            and self._bookmark.is_loaded_build(self._spec, self.phase in PLAYING)
+        ):
             raise InputError("the build that stands is a loaded tree's; use `ctl load` to play another there")
         needs_reset = with_reset or self._needs_reset(tree)
+        if self.hello is None or self._is_beginning("restart"):
+            self._fallback = self._fallback or (self._spec, self._bookmark.command_tree)
         self._spec, self._tree = tree.spec, tree
         if is_own:
             self._bookmark.command_tree = tree.spec
@@ -313,7 +321,8 @@ class Daemon:
     # Beginning an episode.
 
     def _start_over(self, occasion: Occasion) -> None:
-        self._occasion, self._is_greeted = occasion, False
+        self._occasion, self._obstacle = occasion, None
+        self._is_greeted, self._is_observed = False, occasion == "reset"
         self._enter(Phase.STARTING)
 
     def _is_beginning(self, occasion: Occasion) -> bool:
@@ -327,6 +336,9 @@ class Daemon:
         elif not (tree and tree.spec is self._spec and tree.world == self.hello):
             self._preparing = self.prepare(lambda: self._spec)
             self._enter(Phase.PREPARING)
+        elif not self._is_observed:
+            begin = self._world.begin_observe if self._occasion == "next tree" else self._world.begin_claim
+            self._enter(Phase.OBSERVING, begin())
         elif self._found and self._occasion == "next tree":
             self._play(self._found)
         else:
@@ -342,12 +354,7 @@ class Daemon:
     def _await_hello(self) -> None:
         if hello := self._connection.poll(self._request):
             self.hello, self._is_greeted = hello, True
-            if self._occasion == "reset":
-                self._go_on_beginning()
-            elif self._occasion == "next tree":
-                self._enter(Phase.OBSERVING, self._world.begin_observe())
-            else:
-                self._enter(Phase.OBSERVING, self._world.begin_claim())
+            self._go_on_beginning()
 
     def _await_episode(self) -> None:
         try:
@@ -357,6 +364,7 @@ class Daemon:
             if error.code == "conflict" or self._occasion == "next tree":
                 raise
             state = None  # The world has no episode.
+        self._is_observed = True
         if self._occasion == "restart":
             self._pick_up(state)
         elif self._occasion == "next tree":
@@ -373,8 +381,10 @@ class Daemon:
         assert self.hello
         agent = Agent(state, self.hello, self._models) if state else None
         start = self._bookmark.find_start(self._spec, self._world.episode, state, agent)
-        if start.spec is not self._spec or (start.seed != self._seed and not start.picked_up):
-            log.info("carrying on from before the restart", tree=start.spec.name, seed=start.seed)
+        if start.spec is not self._spec:
+            log.info("carrying on with the tree that `ctl load` had put in place", tree=start.spec.name)
+        elif start.seed != self._seed and not start.picked_up:
+            log.info("carrying on from before the restart", seed=start.seed)
         self._spec, self._seed = start.spec, start.seed
         if not (agent and start.picked_up):
             self._occasion = "reset"
@@ -395,7 +405,8 @@ class Daemon:
     def _play(self, state: State) -> None:
         assert self.hello
         resources = self._resources
-        self._connection.episode_began()
+        self._connection.clear_faults()
+        self._fallback = None
         self._bookmark.playing(self._spec, self._world.episode, state.seed)
         find_log = resources.recorder.find_log if resources.recorder else lambda: None
         episode = Episode(
@@ -465,6 +476,7 @@ class Daemon:
             self._spec = bookmark.command_tree
             self._start_over("next tree")
         elif on_finish == "repeat":
+            bookmark.make_way_for_next(self._spec, episode.agent)
             self.reset(self._seed + 1)
             is_brief = result.ticks < (BRIEF_TICKS if has_failed else 1)
             self._brief_episodes = self._brief_episodes + 1 if is_brief else 0
@@ -473,6 +485,8 @@ class Daemon:
             self._wait_for_command()
             if episode.state.done or not has_failed:
                 bookmark.ended(self._spec, result)
+            elif has_build and bookmark.has_interrupted_command(self._spec):
+                bookmark.playing(bookmark.command_tree, self._world.episode, self._seed)
         else:
             self.pace.steps_left = 0
             self._enter(Phase.ENDED)
@@ -485,11 +499,18 @@ class Daemon:
     # When it goes wrong.
 
     def _cannot_start(self, error: InputError) -> None:
+        if self._fallback:
+            self.note("command", {"op": "load", "refused": str(error)})
+            (self._spec, self._bookmark.command_tree), self._fallback = self._fallback, None
+            self._start_over("restart")
+            return
         if not self._episodes or self._settings.on_finish == "exit":
             raise error
-        log.error("the tree cannot start; load another", reason=str(error))
-        if self._occasion == "reset":
+        log.error("the next episode cannot start; load a tree or reset", reason=str(error))
+        if self._is_beginning("reset"):
             self._bookmark.finished()  # Or a restart would try that tree again.
+        self._connection.clear_faults()
+        self._obstacle = f"the next episode cannot start: {error}"
         self._wait_for_command()
 
     def _recover(self, error: WorldError) -> None:
@@ -540,7 +561,7 @@ class Daemon:
         skill = episode and episode.deciding
         if skill and now - self._chores_due > EXPLAIN_AFTER_S:
             return (COMPILING if _is_compiling() else THINKING).format(skill)
-        return None
+        return self._obstacle
 
     # Whatever the phase.
 

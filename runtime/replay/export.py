@@ -93,8 +93,8 @@ def _write_mp4(pictures: Iterator[Image.Image], path: Path) -> None:
 
     with av.open(str(path.absolute()), "w", format="mp4") as video:
         stream = video.add_stream("h264", rate=FPS, options={"preset": "veryfast"})
-        stream.width, stream.height = SIZE
-        stream.pix_fmt = "yuv420p"
+        codec = stream.codec_context
+        (codec.width, codec.height), codec.pix_fmt = SIZE, "yuv420p"
         for picture in pictures:
             video.mux(stream.encode(av.VideoFrame.from_image(picture)))
         video.mux(stream.encode(None))

@@ -192,7 +192,7 @@ def craft(agent: Agent, items: Item | dict[Item, Count]) -> Steps:
     target = target_of(items)
     if not _is_held(agent, target):
         yield from agent.memory(StationMemory).settle()
-        yield from _Crafting(agent, target).run()
+        yield from _Crafting(agent, _to_plan_for(agent, target)).run()
 
 
 @survival_skill(("inventory",), _check_makers)
@@ -286,7 +286,7 @@ def enough(agent: Agent, item: Item, to_make: Item | dict[Item, Count], spare: C
 
     `spare` asks for that many more, for fuel or mishaps.
     """
-    target = (*target_of(to_make), *target_of({item: spare}))
+    target = _to_plan_for(agent, (*target_of(to_make), *target_of({item: spare})))
     planner = _planner_of(agent)
     missing = planner.bill(planner.state_of(agent.inventory, {}), target).missing
     if item in missing:
@@ -320,6 +320,14 @@ def send(agent: Agent, verb: str, item: str, patience: int = INVENTORY_WAIT) -> 
 
 def _is_held(agent: Agent, target: Target) -> bool:
     return all(agent.count(item) >= count for item, count in target)
+
+
+def _to_plan_for(agent: Agent, target: Target) -> Target:
+    """An item that the model lacks is no obstacle if it is held already."""
+    known = model_of(agent).inventory.names.items
+    return tuple(
+        (item, count) for item, count in target if item in known or agent.count(item) < max(count, 1)
+    )
 
 
 def _lost(before: Mapping[str, int], agent: Agent, predicted: Mapping[str, int]) -> dict[str, int]:

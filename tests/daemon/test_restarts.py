@@ -18,7 +18,7 @@ from support.building import blocks_of, standing
 from support.commands import agentd, agentd_json
 from support.interruptions import JOBS, trials
 from support.processes import status_when
-from support.serving import served, wait_for
+from support.serving import free_endpoint, served, wait_for
 
 BUILD = SHIPPED / "build.yaml"
 HUT, HOUSE = (("--set", f"blueprint={name}.yaml", "--set", "policy=planner") for name in ("hut", "house"))
@@ -181,6 +181,50 @@ def test_a_reload_does_not_abandon_a_build_that_was_loaded_beside_the_commands(b
     client.step(60)
     daemon.send_signal(signal.SIGHUP)
     wait_for(lambda: "is a loaded tree's" in daemon.said)
+
+
+@pytest.mark.parametrize("how", ["ctl stop", "repeat"])
+def test_a_hut_on_land_is_wiped_by_neither_a_stop_nor_a_later_series(builder, processes, site, how):
+    arguments, tree = ("--seed", 2, "--set", "task.inventory={planks: 55}"), SHIPPED / "gather_and_build.yaml"
+    daemon, client = builder(*arguments, "--on-finish", "wait", tree=tree), processes.client()
+    status_when(client, is_waiting)
+    client.stop()
+    daemon.wait(60)
+    if how == "repeat":
+        builder(*arguments, "--on-finish", "repeat", tree=tree)
+        assert "ctl reset" in status_when(client, is_waiting).busy
+    else:
+        assert "--fresh" in builder(*HUT).result(status=2)["error"]
+    assert [plot["placed"] for plot in site.observe().obs["claims"].values()] == [{"planks": 55}]
+
+
+def test_repeat_saves_a_build_that_it_picked_up_and_none_of_its_own(builder, half_built, processes, home):
+    laid = half_built()
+    builder(*HUT, "--set", "origin=[3, 0, 3]", "--on-finish", "repeat")
+    status_when(processes.client(), lambda status: status.seed >= 3)
+    [saved] = map(load_blueprint, (home / "builds").iterdir())
+    assert blocks_of(saved.grid, saved.palette) == laid
+
+
+def test_a_loaded_tree_that_failed_does_not_keep_the_command_from_its_build(builder, processes, site):
+    daemon, client = builder(*HOUSE, "--paused", "--on-finish", "wait"), processes.client()
+    status_when(client)
+    client.step(700)
+    client.load(load_tree(BUILD, {"blueprint": "hut.yaml"}))
+    client.resume()
+    assert status_when(client, is_waiting).result.status == "failure"
+    end(daemon)
+    assert builder(*HOUSE).result()["status"] == "success" and standing(site) == drawn("house")
+
+
+@pytest.mark.parametrize("reset", [False, True])
+def test_a_bad_tree_that_was_loaded_before_the_world_answered_gives_way_to_the_old(processes, reset):
+    endpoint, client = free_endpoint(), processes.client()
+    daemon = processes.daemon("tree: {wait: 3}", "--world", endpoint, "--world-timeout", 60)
+    status_when(client, bool)
+    client.load(load_tree(processes.tree("tree: {has: lgo}")), reset=reset)
+    processes.world(endpoint)
+    assert daemon.result()["ticks"] == 3 and "did you mean 'log'" in daemon.said
 
 
 def test_reached_outlasts_a_restart(processes, endpoint):

@@ -101,6 +101,12 @@ def test_a_model_says_which_item_it_lacks(make_diamond_pickaxe, shipped):
     assert result.reason == "craft: the survival model in use was not trained with diamond_pickaxe"
 
 
+def test_an_item_that_the_model_lacks_is_no_obstacle_if_it_is_held(run, tmp_path):
+    tree = tmp_path / "held.yaml"
+    tree.write_text("task: {inventory: {log: 1, diamond: 1}}\ntree: {craft: {diamond: 1, stick: 4}}")
+    assert run(tree, 0, world=with_diamonds()).inventory["stick"] == 4
+
+
 def test_outputs_are_read_by_the_manifests_names(shipped, tensors, frame):
     tables = ("masks", "flags", "hazards", "moves")
     backwards = RELEASED.changed(**{table: getattr(RELEASED, table)[::-1] for table in tables})

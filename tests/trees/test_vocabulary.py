@@ -4,7 +4,9 @@ import msgspec
 import pytest
 
 from agentd.base.errors import InputError
+from agentd.models.provider import Models
 from agentd.runtime.daemon.prepared_tree import PreparedTree
+from agentd.runtime.loop import play
 from agentd.trees.checks import task_for
 from agentd.trees.plugins import calls_of, load_plugin_source
 from agentd.worlds.protocol import Capabilities, Task
@@ -22,7 +24,7 @@ ORCHARD = msgspec.convert(
         "observations": ["inventory"],
         "actions": ["forward", "shake", "eat"],
         "items": ["apple", "Pear"],
-        "commands": {"eat": ["apple"]},
+        "commands": {"eat": ["apple", "2"]},
         "by_task": {"stroll": {"actions": ["forward"], "items": ["flower"]}},
     },
     Capabilities,
@@ -48,6 +50,7 @@ def packed(agent, basket: Basket):
         ("task: {name: harvest, inventory: {aple: 1}}\ntree: wait", "did you mean 'apple'"),
         ("task: harvest\ntree: {has: aple}", r"yaml:2:\d+: has: .*did you mean 'apple'"),
         ("task: harvest\ntree: {act: {shaek: 1}}", "did you mean 'shake'"),
+        ("task: harvest\ntree: {act: {row: 1}}", "expected one of: eat, forward, shake$"),
         ("task: harvest\ntree: {act: {eat: aple}}", "did you mean 'apple'"),
         ("task: harvest\ntree: {act: {jump: 1}}", "act needs jump"),
         ("task: harvest\ntree: {packed: {fruit: [apple, plum]}}", "unknown name 'plum'"),
@@ -69,6 +72,25 @@ def test_another_letter_case_comes_out_as_the_world_spells_it(tmp_path, known_at
     assert task_for(spec, ORCHARD) == Task("harvest", inventory={"apple": 1})
     has, act = calls_of(spec, ORCHARD.for_task("harvest")).values()
     assert (has.arguments["items"], act.arguments["keys"]) == ("Pear", {"eat": "apple", "forward": True})
+
+
+@pytest.mark.parametrize("known_at_load", [ORCHARD, None])
+def test_a_choice_may_look_like_a_number(tmp_path, known_at_load):
+    spec = spec_of(tmp_path, "task: harvest\ntree: {act: {eat: 2}}", world=known_at_load)
+    assert calls_of(spec, ORCHARD.for_task("harvest"))[0].arguments["keys"] == {"eat": "2"}
+
+
+def test_a_wrong_build_verb_is_refused(tmp_path):
+    with pytest.raises(InputError, match="did you mean 'place'"):
+        spec_of(tmp_path, "task: build\ntree: {act: {build: plce}}")
+
+
+@pytest.mark.parametrize(("commands", "sent"), [({"craft": ["planks"]}, []), ({}, [{"craft": "plank"}])])
+def test_a_choice_is_held_to_a_list_only_if_the_world_gave_one(tmp_path, commands, sent):
+    world = TinyWorld()
+    world.hello = lambda: msgspec.structs.replace(TinyWorld().hello(), commands=commands)
+    result = play(spec_of(tmp_path, "tree: {act: {other: {craft: plank}}}"), world, 0, Models())
+    assert world.applied == sent and ("did you mean 'planks'" in result.reason) == (not sent)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
+from agentd.base.errors import InputError
 from agentd.base.files import home
 from agentd.base.locks import Lock, Taken
 from agentd.net.envelope import header_of
@@ -165,7 +166,7 @@ class RemoteWorld:
         try:
             world = self._capabilities = _capabilities(body)
         except msgspec.ValidationError as error:  # Asking again would not help its author.
-            raise WorldError("unsupported", f"its answer to hello is wrong: {error}") from None
+            raise InputError(f"the world at {self._link.endpoint} gave a wrong hello: {error}") from None
         reset_s = max(world.reset_timeout_s or RESET_TIMEOUT_S, 0.01)
         self._steps = Deadlines(max(world.step_timeout_s or STEP_TIMEOUT_S, 0.01), reset_s)
         self._resets = Deadlines(reset_s, reset_s)
@@ -226,7 +227,9 @@ def _check(reply: Stepped, frame: tuple[int, int] | None) -> None:
     msgspec.convert(obs, _KnownObservations)
     if "pov" in obs and not _is_frame(obs["pov"], frame):
         height, width = frame or ("height", "width")
-        raise InvalidReply(f"'pov' must be {height} x {width} x 3 bytes, as `frame` in hello says")
+        raise InvalidReply(
+            f"'pov' must be {height} x {width} x 3 bytes, as hello says, not {np.shape(obs['pov'])}"
+        )
     if "grid" in obs and not _is_site(obs):
         raise InvalidReply("'grid' must be a three-dimensional array of indices into 'palette'")
     if reply.debug:
