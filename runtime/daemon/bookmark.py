@@ -102,15 +102,13 @@ class Bookmark:
 
     def has_interrupted_command(self, spec: TreeSpec) -> bool:
         """Whether `spec` was loaded for another job, in an episode that the command line's tree began."""
-        return _first_job(self.episode or "") == self._job(self.command_tree) != self._job(spec)
+        return self._first_job == self._job(self.command_tree) != self._job(spec)
 
     def is_loaded_build(self, spec: TreeSpec, is_playing: bool) -> bool:
         """Whether `spec` was loaded, and began the episode or is at work on a blueprint of its own."""
         if self.has_interrupted_command(spec):
             return is_playing and bool(spec.files)
-        return spec is not self.command_tree and _first_job(self.episode or "") != self._job(
-            self.command_tree
-        )
+        return spec is not self.command_tree and self._first_job != self._job(self.command_tree)
 
     def find_start(
         self, spec: TreeSpec, episode: str | None, state: State | None, agent: Agent | None
@@ -128,7 +126,8 @@ class Bookmark:
                 self._mark, self.episode, self._was_picked_up = known, episode, True
                 has_ended = known.finished_tree == self._whole(tree)
                 return Start(tree, state.seed, True, known.result if has_ended else None)
-            if holds_build(agent):
+            was_told_to_reset = known.stage == "left" and known.command
+            if holds_build(agent) and not was_told_to_reset:
                 advice = "add" if state.done else "start the daemon as before to go on, or add"
                 _make_way(agent, known.stage == "open", f"{advice} --fresh to wipe it")
             elif known.daemon == self._daemon_digest and known.stage == "open":
@@ -145,7 +144,7 @@ class Bookmark:
         if known.stage == "set aside" and state.done:
             return None
         if known.daemon == self._daemon_digest or holds_build(agent):
-            jobs = known.job, _first_job(known.episode or "")
+            jobs = known.job, _job_in(known.episode)
             for tree in trees:
                 if self._job(tree) in jobs or self._is_from_first_release(known.episode):
                     return tree
@@ -197,7 +196,7 @@ class Bookmark:
 
     def make_way_for_next(self, spec: TreeSpec, agent: Agent) -> None:
         """`repeat` wipes what its own tree has built. Any other build is saved first, or else refused."""
-        is_own = not self._was_picked_up and self._job(spec) == _first_job(self.episode or "")
+        is_own = not self._was_picked_up and self._job(spec) == self._first_job
         if holds_build(agent) and not is_own and (agent.world.gives_site or not self._mark.in_series):
             _make_way(agent, False, "use `ctl reset` to wipe it")
 
@@ -239,6 +238,11 @@ class Bookmark:
         if self._bearings_file is not None:
             os.close(self._bearings_file)
         self._bearings_file, self._notes = None, b""
+
+    @property
+    def _first_job(self) -> str:
+        """The one for which the episode was begun."""
+        return _job_in(self.episode)
 
     def _command(self) -> str:
         tree = self.command_tree
@@ -331,8 +335,8 @@ def _digest(value: Any) -> str:
     return digest(value, DIGEST_LENGTH)
 
 
-def _first_job(episode: str) -> str:
-    return episode[DIGEST_LENGTH : 2 * DIGEST_LENGTH]
+def _job_in(episode: str | None) -> str:
+    return (episode or "")[DIGEST_LENGTH : 2 * DIGEST_LENGTH]
 
 
 def _storable(blackboard: dict[str, Any]) -> dict[str, Any]:

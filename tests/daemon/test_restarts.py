@@ -11,7 +11,7 @@ from agentd.runtime.control.client import Client
 from agentd.trees.document import SHIPPED
 from agentd.trees.loader import load_tree
 from agentd.worlds.blueprints import load_blueprint
-from agentd.worlds.protocol import Task
+from agentd.worlds.protocol import Task, WorldError
 from agentd.worlds.sim.world import Simulator
 from agentd.worlds.wire.client import RemoteWorld
 from support.building import blocks_of, standing
@@ -196,6 +196,22 @@ def test_a_hut_on_land_is_wiped_by_neither_a_stop_nor_a_later_series(builder, pr
     else:
         assert "--fresh" in builder(*HUT).result(status=2)["error"]
     assert [plot["placed"] for plot in site.observe().obs["claims"].values()] == [{"planks": 55}]
+
+
+def test_a_series_that_was_killed_on_its_way_to_a_reset_goes_on(builder, processes, site):
+    def refuse(*_):
+        raise WorldError("busy", "not yet")
+
+    arguments = "--seed", 2, "--set", "task.inventory={planks: 55}", "--on-finish", "repeat", "--paused"
+    daemon, client = builder(*arguments, tree=SHIPPED / "gather_and_build.yaml"), processes.client()
+    status_when(client)
+    site.reset = refuse
+    client.resume()
+    status_when(client, lambda status: status.result and status.resetting)
+    end(daemon)
+    del site.reset
+    second = builder(*arguments, tree=SHIPPED / "gather_and_build.yaml")
+    assert status_when(client, lambda status: status.pid == second.pid and status.episodes).seed == 3
 
 
 def test_repeat_saves_a_build_that_it_picked_up_and_none_of_its_own(builder, half_built, processes, home):
