@@ -25,6 +25,8 @@ from agentd.worlds.wire.messages import world_endpoint, world_id
 
 MAX_BLACKBOARD_BYTES = 1 << 20
 DIGEST_LENGTH = 8
+_IN_SERIES = "r"
+"""The rest of an episode's name is hexadecimal."""
 
 log = structlog.get_logger()
 
@@ -41,10 +43,10 @@ class _Mark(msgspec.Struct, kw_only=True):
     episode: str | None = None
     job: str = ""
     """A digest of what was asked for in that episode."""
-    stage: Literal["open", "set aside", "left"] = "left"
-    """`open` while a daemon is at work; `set aside` if it ended by itself, with a build to go on with."""
-    in_series: bool = False
-    """The episode was begun under `repeat`, which is to wipe it."""
+    stage: Literal["open", "set aside", "done", "left"] = "left"
+    """`open` while a daemon is at work. One that ends leaves a build `set aside` to go on with, or `done`."""
+    is_to_last: bool = False
+    """A daemon without `repeat` has played in the episode."""
     result: Result | None = None
     finished_tree: str = ""
     """A digest of the tree that gave `result`."""
@@ -76,8 +78,8 @@ class Start(NamedTuple):
 class Bookmark:
     """There is one for each world, since a world has one episode. A disk that fails never stops the play.
 
-    An episode's own name says which daemon began it, and for which job, so the world can stand in for a
-    bookmark that is missing.
+    An episode's own name says which daemon began it, for which job, and whether under `repeat`, so the world
+    can stand in for a bookmark that is missing.
     """
 
     def __init__(self, settings: Settings, name: str, command_tree: TreeSpec) -> None:
@@ -90,15 +92,18 @@ class Bookmark:
         self._daemon_digest = _digest([str(home().resolve()), daemon])
         self._file_name = world_id(world_endpoint(settings.world)) if settings.world else f"{name}-simulator"
         # A simulator of its own ends with the daemon. Only the series of seeds can go on.
-        self._is_kept = bool(settings.world) or settings.on_finish == "repeat"
+        self._repeats = settings.on_finish == "repeat"
+        self._is_kept = bool(settings.world) or self._repeats
         self._mark = _Mark()
         self._bearings_file: int | None = None
         self._notes = b""
         self._is_unwritten = False
         self._was_picked_up = False
+        self._only_tree: TreeSpec | None = None
+        """The one that began the episode, if no other tree or daemon has played in it."""
 
     def episode_prefix(self, spec: TreeSpec) -> str:
-        return self._daemon_digest + self._job(spec)
+        return self._daemon_digest + self._job(spec) + _IN_SERIES * self._repeats
 
     def has_interrupted_command(self, spec: TreeSpec) -> bool:
         """Whether `spec` was loaded for another job, in an episode that the command line's tree began."""
@@ -132,7 +137,7 @@ class Bookmark:
                 _make_way(agent, known.stage == "open", f"{advice} --fresh to wipe it")
             elif known.daemon == self._daemon_digest and known.stage == "open":
                 log.warning("a new episode takes the place of one that has ended or was for another job")
-        is_own_series = is_same_command and settings.on_finish == "repeat"
+        is_own_series = is_same_command and self._repeats and mark.stage != "done"
         if is_same_command and mark.stage == "open" and settings.world and mark.episode != episode:
             log.warning("the world no longer has the episode from before the restart")
         if is_own_series or (is_same_command and mark.stage == "left"):
@@ -141,16 +146,21 @@ class Bookmark:
 
     def _successor(self, known: _Mark, trees: list[TreeSpec], state: State, agent: Agent) -> TreeSpec | None:
         """Which of the trees takes over the world's episode."""
-        if known.stage == "set aside" and state.done:
+        if known.stage != "open" and state.done:
             return None
-        if known.daemon == self._daemon_digest or holds_build(agent):
-            jobs = known.job, _job_in(known.episode)
+        if known.stage != "done" and (known.daemon == self._daemon_digest or holds_build(agent)):
             for tree in trees:
-                if self._job(tree) in jobs or self._is_from_first_release(known.episode):
+                is_same_job = self._job(tree) in (known.job, _job_in(known.episode))
+                if is_same_job or self._is_from_first_release(known.episode):
                     return tree
-        # Land has room for a further job beside what stands there.
+        # Land has room for a further job. The very same command starts again, if that loses nothing.
         is_same_land = (state.seed, state.task.name) == (self._settings.seed, trees[-1].task.name)
-        return trees[-1] if known.stage == "set aside" and is_same_land and _holds_plots(agent) else None
+        is_further = known.command != self._command() or _holds_plots(agent, out_of_sight=True)
+        return (
+            trees[-1]
+            if known.stage != "open" and is_same_land and is_further and _holds_plots(agent)
+            else None
+        )
 
     def restore(self, agent: Agent) -> tuple[dict[str, Any], dict[str, int]]:
         """Give the agent back its bearings and notes. Returns the blackboard and the result's `reached`."""
@@ -165,7 +175,9 @@ class Bookmark:
 
     def playing(self, spec: TreeSpec, episode: str | None, seed: int) -> None:
         if episode != self.episode:
-            self.episode, self._mark.in_series = episode, self._settings.on_finish == "repeat"
+            self.episode, self._only_tree, self._mark.is_to_last = episode, spec, False
+        self._only_tree = spec if spec is self._only_tree else None
+        self._mark.is_to_last |= not self._repeats
         self._change(spec, episode=episode, stage="open", next_seed=seed + 1, result=None, finished_tree="")
 
     def leaving(self, spec: TreeSpec, seed: int) -> None:
@@ -185,19 +197,21 @@ class Bookmark:
             if not self._was_picked_up:  # A wrong command must not release the build that it picked up.
                 self._change(spec, stage="set aside")
         else:
-            self.letting_go(spec, agent)
+            self.letting_go(agent)
 
-    def letting_go(self, spec: TreeSpec, agent: Agent | None) -> None:
-        """The next daemon starts afresh, unless that would wipe what stands on the land."""
+    def letting_go(self, agent: Agent | None) -> None:
+        """The next daemon starts afresh, unless it is to play on beside what stands on the land."""
         if agent and _holds_plots(agent):
-            self._change(spec, stage="set aside")
+            self._change(self.command_tree, stage="done")
         else:
             self.finished()
 
     def make_way_for_next(self, spec: TreeSpec, agent: Agent) -> None:
         """`repeat` wipes what its own tree has built. Any other build is saved first, or else refused."""
-        is_own = not self._was_picked_up and self._job(spec) == self._first_job
-        if holds_build(agent) and not is_own and (agent.world.gives_site or not self._mark.in_series):
+        is_series_land = _IN_SERIES in (self.episode or "") and not (
+            agent.world.gives_site or self._mark.is_to_last
+        )
+        if holds_build(agent) and spec is not self._only_tree and not is_series_land:
             _make_way(agent, False, "use `ctl reset` to wipe it")
 
     def finished(self) -> None:
@@ -258,7 +272,8 @@ class Bookmark:
     def _told_by(self, episode: str, state: State) -> _Mark:
         """What can be known of an episode without its bookmark."""
         if episode.startswith(self._daemon_digest) and not state.done:
-            log.warning("the world has an episode of this daemon, but its bookmark is missing")
+            if state.tick:  # Otherwise the daemon was killed during the reset.
+                log.warning("the world has an episode of this daemon, but its bookmark is missing")
             return _Mark(daemon=self._daemon_digest, episode=episode, stage="open")
         is_ours = self._is_from_first_release(episode) and not state.done
         return _Mark(daemon=self._daemon_digest, episode=episode, stage="open") if is_ours else _Mark()
@@ -310,17 +325,20 @@ def holds_build(agent: Agent | None) -> bool:
     return bool(agent and (plots_in(agent.obs) or ("pose" in agent.obs and agent.site.grid.any())))
 
 
-def _holds_plots(agent: Agent) -> bool:
-    return any(claim["placed"] for claim in plots_in(agent.obs).values())
+def _holds_plots(agent: Agent, out_of_sight: bool = False) -> bool:
+    """A world shows the blocks only of the plot that is held."""
+    return any(
+        plot["placed"] and not (out_of_sight and plot["held"]) for plot in plots_in(agent.obs).values()
+    )
 
 
 def _make_way(agent: Agent, is_in_work: bool, advice: str) -> None:
     """Save the build that a reset is about to wipe. Refuses if it is in work, or cannot be saved whole."""
     from agentd.worlds.blueprints import Blueprint, save_schem
 
-    if is_in_work or _holds_plots(agent):
+    if is_in_work or _holds_plots(agent, out_of_sight=True):
         raise InputError(f"the world holds a build of another job, or of an episode that has ended; {advice}")
-    if agent.world.gives_site:
+    if "pose" in agent.obs:
         build = Blueprint.from_cells(agent.site.grid, agent.site.palette.names)
         path = home("builds") / f"{digest(build.to_data())}.schem"
         try:

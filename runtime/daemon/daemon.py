@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from queue import Empty, SimpleQueue
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import structlog
 
@@ -94,6 +94,12 @@ class Resources:
     observers: Sequence[Observer]
 
 
+class _Wish(NamedTuple):
+    spec: TreeSpec
+    command_tree: TreeSpec
+    with_reset: bool
+
+
 class Daemon:
     """One thread calls `run` and owns the tree. Others may call `status`, `later` and `stop`."""
 
@@ -115,8 +121,8 @@ class Daemon:
         self._request: Pending[Any]
         self._sent: Action | None = None
         self._is_greeted = self._is_observed = False
-        self._fallback: tuple[TreeSpec, TreeSpec] | None = None
-        """The tree in play and the command's own, from before a load that the world has yet to accept."""
+        self._wishes = [_Wish(spec, spec, False)]
+        """Until a first episode is under way: the trees asked for. The last one that can start is played."""
         self._obstacle: str | None = None
         self._found: State | None = None
         """The episode that is carried on with, until a tree plays in it."""
@@ -159,7 +165,7 @@ class Daemon:
         self.cut_short()
 
     def stop_for_good(self) -> None:
-        self._bookmark.letting_go(self._spec, self._agent)
+        self._bookmark.letting_go(self._agent)
         self.stop()
 
     @property
@@ -215,6 +221,7 @@ class Daemon:
         self._end_episode("stopped", "reset")
         self._seed = self._seed if seed is None else seed
         self.blackboard, self._start_due = {}, 0.0
+        self._wishes = [wish._replace(with_reset=True) for wish in self._wishes]
         self._bookmark.leaving(self._spec, self._seed)
         self._start_over("reset")
 
@@ -233,14 +240,15 @@ class Daemon:
         ):
             raise InputError("the build that stands is a loaded tree's; use `ctl load` to play another there")
         needs_reset = with_reset or self._needs_reset(tree)
-        if self.hello is None or self._is_beginning("restart"):
-            self._fallback = self._fallback or (self._spec, self._bookmark.command_tree)
         self._spec, self._tree = tree.spec, tree
         if is_own:
             self._bookmark.command_tree = tree.spec
         before = self._models.versions
         self._models.adopt(tree.models)
-        if needs_reset or self._is_beginning("reset"):
+        if self._wishes:
+            self._wishes.append(_Wish(tree.spec, self._bookmark.command_tree, with_reset))
+            self._follow_last_wish()
+        elif needs_reset or self._is_beginning("reset"):
             self.reset()
         elif self._episode and self.phase in PLAYING:
             for name, version in self._models.versions.items() - before.items():
@@ -325,6 +333,10 @@ class Daemon:
         self._is_greeted, self._is_observed = False, occasion == "reset"
         self._enter(Phase.STARTING)
 
+    def _follow_last_wish(self) -> None:
+        self._spec, self._bookmark.command_tree, with_reset = self._wishes[-1]
+        self._start_over("reset" if with_reset or self._wishes[0].with_reset else "restart")
+
     def _is_beginning(self, occasion: Occasion) -> bool:
         return self.phase in BEGINNING and self._occasion == occasion
 
@@ -391,7 +403,7 @@ class Daemon:
             return
         blackboard, self._reached = self._bookmark.restore(agent)
         self.blackboard = blackboard | self.blackboard
-        self._agent, self._found, self._occasion = agent, state, "next tree"
+        self._agent, self._found, self._occasion, self._wishes = agent, state, "next tree", []
         if start.result and self._settings.on_finish == "wait":
             log.info("the tree had already ended", status=start.result.status, reason=start.result.reason)
             self._result, self._episodes = start.result, 1
@@ -406,7 +418,7 @@ class Daemon:
         assert self.hello
         resources = self._resources
         self._connection.clear_faults()
-        self._fallback = None
+        self._wishes = []
         self._bookmark.playing(self._spec, self._world.episode, state.seed)
         find_log = resources.recorder.find_log if resources.recorder else lambda: None
         episode = Episode(
@@ -499,10 +511,10 @@ class Daemon:
     # When it goes wrong.
 
     def _cannot_start(self, error: InputError) -> None:
-        if self._fallback:
+        if self._wishes[1:]:
             self.note("command", {"op": "load", "refused": str(error)})
-            (self._spec, self._bookmark.command_tree), self._fallback = self._fallback, None
-            self._start_over("restart")
+            self._wishes.pop()
+            self._follow_last_wish()
             return
         if not self._episodes or self._settings.on_finish == "exit":
             raise error

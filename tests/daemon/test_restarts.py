@@ -183,19 +183,26 @@ def test_a_reload_does_not_abandon_a_build_that_was_loaded_beside_the_commands(b
     wait_for(lambda: "is a loaded tree's" in daemon.said)
 
 
-@pytest.mark.parametrize("how", ["ctl stop", "repeat"])
-def test_a_hut_on_land_is_wiped_by_neither_a_stop_nor_a_later_series(builder, processes, site, how):
-    arguments, tree = ("--seed", 2, "--set", "task.inventory={planks: 55}"), SHIPPED / "gather_and_build.yaml"
+@pytest.mark.parametrize("then", ["another plot", "the same", "another job", "repeat"])
+def test_after_a_stop_a_hut_on_land_gets_a_neighbour_or_is_saved(builder, processes, site, home, then):
+    arguments, tree = (
+        ("--seed", 2, "--set", "task.inventory={planks: 110}"),
+        SHIPPED / "gather_and_build.yaml",
+    )
     daemon, client = builder(*arguments, "--on-finish", "wait", tree=tree), processes.client()
     status_when(client, is_waiting)
     client.stop()
     daemon.wait(60)
-    if how == "repeat":
+    if then == "repeat":
         builder(*arguments, "--on-finish", "repeat", tree=tree)
-        assert "ctl reset" in status_when(client, is_waiting).busy
+        status_when(client, lambda status: status.seed == 3)
+    elif then == "another job":
+        builder(*HUT).result()
     else:
-        assert "--fresh" in builder(*HUT).result(status=2)["error"]
-    assert [plot["placed"] for plot in site.observe().obs["claims"].values()] == [{"planks": 55}]
+        builder(*arguments, "--set", f"plot={2 if then == 'another plot' else 1}", tree=tree).result()
+    saved = [load_blueprint(file).materials["planks"] for file in home.glob("builds/*")]
+    assert saved == ([] if then == "another plot" else [55])
+    assert then != "another plot" or len(site.observe().obs["claims"]) == 2
 
 
 def test_a_series_that_was_killed_on_its_way_to_a_reset_goes_on(builder, processes, site):
@@ -212,6 +219,45 @@ def test_a_series_that_was_killed_on_its_way_to_a_reset_goes_on(builder, process
     del site.reset
     second = builder(*arguments, tree=SHIPPED / "gather_and_build.yaml")
     assert status_when(client, lambda status: status.pid == second.pid and status.episodes).seed == 3
+
+
+@pytest.mark.parametrize("meanwhile", ["the bookmark is lost", "single runs build"])
+def test_a_series_on_land_wipes_only_its_own_huts(builder, processes, site, home, meanwhile):
+    arguments, tree = (
+        ("--seed", 2, "--set", "task.inventory={planks: 110}"),
+        SHIPPED / "gather_and_build.yaml",
+    )
+    first, client = builder(*arguments, "--on-finish", "repeat", "--paused", tree=tree), processes.client()
+    status_when(client)
+    end(first)
+    if meanwhile == "the bookmark is lost":
+        shutil.rmtree(home / "bookmarks")
+    else:
+        builder(*arguments, tree=tree).result()
+        builder(*arguments, "--set", "plot=2", tree=tree).result()
+    builder(*arguments, "--on-finish", "repeat", tree=tree)
+    status = status_when(client, lambda status: status.seed > 2 or is_waiting(status))
+    assert is_waiting(status) == ("ctl reset" in (status.busy or "")) == (meanwhile == "single runs build")
+    assert not list(home.glob("builds/*"))
+
+
+def test_loads_before_the_world_answers_lose_neither_a_build_nor_a_good_tree(processes, tmp_path):
+    endpoint, client = f"ipc://{tmp_path}/world", processes.client()
+    world = processes.world(endpoint)
+    tree = processes.tree(f"name: job\n{ATTACK}")
+    first = processes.daemon(tree, "--world", endpoint, "--paused")
+    status_when(client)
+    client.step(3)
+    end(first)
+    world.send_signal(signal.SIGSTOP)
+    second = processes.daemon(tree, "--world", endpoint, "--world-timeout", 60)
+    status_when(client, lambda status: status.pid == second.pid)
+    typo = load_tree(processes.tree("tree: {has: lgo}"))
+    client.load(typo, reset=True)
+    client.load(load_tree(processes.tree("name: job\ntree: {has: log}")))
+    client.load(typo)
+    world.send_signal(signal.SIGCONT)
+    assert second.result()["inventory"] == {"log": 3}
 
 
 def test_repeat_saves_a_build_that_it_picked_up_and_none_of_its_own(builder, half_built, processes, home):
