@@ -43,7 +43,7 @@ class Difference(msgspec.Struct, kw_only=True):
 class Summary(msgspec.Struct, kw_only=True):
     models: dict[str, str]
     episodes: int
-    """RecordedResult to the end. An attempt that a world's fault cut short is not one."""
+    """Played to the end. An attempt that a world's fault cut short is not one."""
     successes: int
     success_rate: Estimate
     median_ticks: float | None
