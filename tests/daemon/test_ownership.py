@@ -29,13 +29,12 @@ def test_others_are_refused_until_the_owner_has_died(processes, endpoint, world,
     client.step(3)
     tree, env = processes.tree(ONE_LOG), {"AGENTD_HOME": str(tmp_path / home_of_others)}
     evaluation = AGENTD, "eval", "--tree", tree, "--seeds", "0:2", "--world", endpoint, "--json"
-    for other in (
-        processes.daemon(tree, "--world", endpoint, "--on-finish", "repeat", env=env),
-        processes.daemon(tree, "--world", endpoint, "--fresh", env=env),
-        processes.start(*evaluation, env=env),
-        processes.start(AGENTD, "train", "survival", "--world", endpoint, "--no-gate", "--json", env=env),
-    ):
-        assert f"the daemon 'ada' (pid {owner.pid}" in other.result(status=2)["error"]
+    daemon = AGENTD, "--tree", tree, "--world", endpoint, "--json"
+    training = AGENTD, "train", "survival", "--world", endpoint, "--no-gate", "--json"
+    # One at a time, since rivals that share a home would also be refused by each other's lock.
+    for rival in ((*daemon, "--on-finish", "repeat"), (*daemon, "--fresh"), evaluation, training):
+        error = processes.start(*rival, env=env).result(status=2)["error"]
+        assert f"the daemon 'ada' (pid {owner.pid}" in error
     assert (client.step().inventory, world.resets) == ({"log": 4}, 1)
     owner.kill()
     owner.wait()
