@@ -86,7 +86,7 @@ class BackgroundObserver(ABC):
             return
         self._overrun = False
         if isinstance(event, Ticked) and event.action is not None:  # Its skill may go on changing it.
-            event = msgspec.structs.replace(event, action=plain_data(event.action))
+            event = msgspec.structs.replace(event, action=_copy(event.action))
         self._queue.put(event)
         if backlog > SLOW_DOWN_AT:
             time.sleep(0.001)
@@ -237,24 +237,32 @@ class RecordMaker:
             yield _frame_of(state.tick, state.obs["pov"])
 
 
+def _copy(action: Action) -> Any:
+    try:
+        return msgspec.to_builtins(action, enc_hook=builtin, str_keys=True)  # Several times quicker.
+    except (TypeError, ValueError, RecursionError):
+        return plain_data(action)
+
+
 def step_of(state: State, action: Action | None) -> records.Step:
     obs, on_site = state.obs, "pose" in state.obs
     placed = _HAVE_A_PLACE_ON_A_SITE if on_site else _HAVE_A_PLACE
-    return records.Step(
+    step = records.Step(
         tick=state.tick,
         action=action,
         inventory=held(state),
         equipped=obs.get("equipped"),
-        pose=[int(each) for each in obs["pose"]] if on_site else None,
-        blocks=[(int(x), int(y), int(z), name) for x, y, z, name in obs.get("changes", ())]
-        if on_site
-        else [],
         frame_crc=_checksum(obs["pov"]) if "pov" in obs else None,
-        observations={name: _as_logged(value) for name, value in obs.items() if name not in placed},
         reward=float(state.reward),
         done=state.done,
         debug=state.debug,
     )
+    if on_site:
+        step.pose = [int(each) for each in obs["pose"]]
+        step.blocks = [(int(x), int(y), int(z), name) for x, y, z, name in obs.get("changes", ())]
+    if not placed.issuperset(obs):
+        step.observations = {name: _as_logged(value) for name, value in obs.items() if name not in placed}
+    return step
 
 
 def _as_logged(observation: Any) -> Any:
@@ -278,7 +286,7 @@ def _array_as_logged(value: Any) -> Any:
 
 
 def _checksum(array: NDArray[Any]) -> int:
-    return zlib.crc32(np.ascontiguousarray(array).data)
+    return zlib.crc32(array.tobytes())
 
 
 def _frame_of(tick: int, pixels: NDArray[Any]) -> records.Frame:

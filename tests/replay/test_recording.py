@@ -97,12 +97,13 @@ def test_a_log_follows_a_change_of_tree_and_of_model(tmp_path):
 
 
 def test_a_log_cut_anywhere_opens_as_far_as_it_goes(logged, tmp_path):
-    whole, cut = logged(LONG).read_bytes(), tmp_path / "cut.mcap"
-    lasts = []
+    whole, cut = (path := logged(LONG)).read_bytes(), tmp_path / "cut.mcap"
+    end, lasts = Log(path).last, []
     for size in range(5000, len(whole) - 20_000, 9973):
         cut.write_bytes(whole[:size] + bytes(size % 2 * 50_000))
         log = Log(cut)
-        assert log.scene_at(log.last).result is None
+        # How much of the file is MCAP's own index, after the ending, depends on when it was flushed.
+        assert log.scene_at(log.last).result is None or log.last == end
         lasts.append(log.last)
     assert lasts == sorted(lasts)
     assert lasts[-1] > 3000
