@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from support.commands import agentd, agentd_json
 from support.processes import status_when
@@ -110,9 +110,8 @@ def test_the_viewer_shows_its_frame_items_and_observations(played, tmp_path):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(f"{(tmp_path / 'pond.html').as_uri()}#{played['reached']['eel'] - 1}")
-        page.wait_for_function("document.querySelector('#frame').naturalWidth")
-        size = page.eval_on_selector("#frame", "frame => [frame.naturalHeight, frame.naturalWidth]")
-        assert size == [96, 128]
+        expect(page.locator("#frame")).to_have_js_property("naturalHeight", 96)
+        expect(page.locator("#frame")).to_have_js_property("naturalWidth", 128)
         assert "reel" in page.inner_text("#action")
         assert page.inner_text("#inventory").split() == ["5", "worm", "1", "fly"]
         assert page.inner_text("#observations").split()[:2] == ["bite", "yes"]
