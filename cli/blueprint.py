@@ -42,12 +42,9 @@ def show(
 ) -> None:
     """Draw a blueprint, seen from above the corner at the origin.
 
-    Parameters
-    ----------
-    out
-        The picture's file. By default, the blueprint's file name with .png added, in this folder.
-    width
-        The picture's width in pixels.
+    Args:
+        out: The picture's file. By default, the blueprint's file name with .png added, in this folder.
+        width: The picture's width in pixels.
     """
     from PIL import Image
 

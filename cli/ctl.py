@@ -82,10 +82,8 @@ def resume(*, to: Target = HERE) -> None:
 def step(ticks: int = 1, /, *, wait: bool = True, to: Target = HERE) -> None:
     """Play this many ticks, then pause.
 
-    Parameters
-    ----------
-    wait
-        Return only when they have been played.
+    Args:
+        wait: Return only when they have been played.
     """
     to.send(lambda client: client.step(ticks, wait=wait))
 
@@ -102,16 +100,14 @@ def load(
 ) -> None:
     """Swap in another tree between two ticks. The file is read here, and sent resolved.
 
-    Parameters
-    ----------
-    reset
-        Start a new episode with the tree's own task.
+    Args:
+        reset: Start a new episode with the tree's own task.
     """
     from agentd.base.yamlfile import parse_assignments
     from agentd.trees.loader import load_tree
     from agentd.trees.plugins import load_plugins
 
-    load_plugins(plugin or ())
+    load_plugins(plugin)
     spec = load_tree(file, parse_assignments(set))
     to.send(lambda client: client.load(spec, reset=reset))
 
@@ -146,10 +142,8 @@ def set_value(key: str, value: str | None = None, /, *, to: Target = HERE) -> No
 def reset_episode(*, seed: int | None = None, to: Target = HERE) -> None:
     """End the episode and start a new one.
 
-    Parameters
-    ----------
-    seed
-        The new episode's seed. By default the same one.
+    Args:
+        seed: The new episode's seed. By default the same one.
     """
     to.send(lambda client: client.reset(seed))
 

@@ -21,8 +21,9 @@ from agentd.training.episodes import Evaluation
 from agentd.training.evaluation import EVALUATION_FOLDER, label, versions
 from agentd.training.folders import new_folder
 from agentd.training.summary import Difference, Summary, compare, summarise
-from agentd.training.workers import cores, load_plugin_files, open_workers
+from agentd.training.workers import cores, open_workers
 from agentd.trees.loader import load_tree
+from agentd.trees.plugins import load_plugins
 from agentd.trees.spec import TreeSpec
 from agentd.worlds.sim.tasks import HELLO
 from agentd.worlds.wire.messages import world_endpoint
@@ -50,26 +51,19 @@ def evaluate(
 ) -> None:
     """Play a tree on many seeds and report its success rate.
 
-    Parameters
-    ----------
-    tree
-        A tree file, or the name of a shipped one.
-    seeds
-        FIRST:END without the end, or a list such as 3,7,20:30.
-    world
-        The endpoint of a world to play in, instead of the simulator. Repeat it to spread the episodes.
-    model
-        NAME@VERSION, or a model's folder. Give a name twice to compare two versions on the same seeds.
-    out
-        The folder for the rows. An unfinished evaluation there is carried on.
-    record
-        Also write each episode into this folder as a MineRL demonstration.
+    Args:
+        tree: A tree file, or the name of a shipped one.
+        seeds: FIRST:END without the end, or a list such as 3,7,20:30.
+        world: The endpoint of a world to play in, instead of the simulator. Repeat it to spread the episodes.
+        model: NAME@VERSION, or a model's folder. Give a name twice to compare two versions on the same seeds.
+        out: The folder for the rows. An unfinished evaluation there is carried on.
+        record: Also write each episode into this folder as a MineRL demonstration.
     """
     if record and cluster:
         raise InputError("--record writes on this machine, so it cannot be used with --cluster")
     if record and record.exists() and not record.is_dir():
         raise InputError(f"--record {record}: expected a folder, but this is a file")
-    sources = load_plugin_files(plugins or [])
+    sources = load_plugins(plugins)
     # Each worker checks the tree against its world before a reset, since only it may be able to reach it.
     spec = load_tree(tree, parse_assignments(assignments), None if world else HELLO)
     store, earlier = Store(), evaluations.earlier_versions(out) if out else {}

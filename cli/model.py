@@ -20,10 +20,8 @@ app = App(name="model")
 def list_versions(name: str | None = None, /, *, json: Json = False) -> None:
     """List every version, oldest first.
 
-    Parameters
-    ----------
-    name
-        Only the versions of this model.
+    Args:
+        name: Only the versions of this model.
     """
     store = Store()
     entries = [entry for model in ([name] if name else store.names()) for entry in store.describe(model)]
@@ -56,14 +54,12 @@ def publish(
 ) -> None:
     """Check a model and add it to the store as a new version.
 
-    Parameters
-    ----------
-    folder
-        A folder with manifest.json and weights.safetensors.
+    Args:
+        folder: A folder with manifest.json and weights.safetensors.
     """
     from agentd.trees.plugins import load_plugins  # Slow to import, and no other command here needs it.
 
-    load_plugins(plugins or [])
+    load_plugins(plugins)
     package, store = Package.read(folder), Store()
     try:
         version = store.add(package, make_current=current)
@@ -76,10 +72,8 @@ def publish(
 def use(reference: str, /, *, json: Json = False) -> None:
     """Check a stored version and make it current. Running daemons switch to it.
 
-    Parameters
-    ----------
-    reference
-        NAME@VERSION, such as survival@3 or survival@shipped.
+    Args:
+        reference: NAME@VERSION, such as survival@3 or survival@shipped.
     """
     (name, version), store = split_reference(reference), Store()
     store.use(name, version)
@@ -90,10 +84,8 @@ def use(reference: str, /, *, json: Json = False) -> None:
 def rollback(name: str, /, *, json: Json = False) -> None:
     """Return to the version that was current before this one.
 
-    Parameters
-    ----------
-    name
-        The model, such as survival.
+    Args:
+        name: The model, such as survival.
     """
     store = Store()
     _report(store, name, store.rollback(name), json)
@@ -118,12 +110,9 @@ def see(
 ) -> None:
     """Show what the survival skills would see in an image, an animation, or an .npz with `frames`.
 
-    Parameters
-    ----------
-    out
-        Also save the frames as a picture, with the masks and the trunk's column drawn over them.
-    model
-        A version of the survival model. By default, the current one.
+    Args:
+        out: Also save the frames as a picture, with the masks and the trunk's column drawn over them.
+        model: A version of the survival model. By default, the current one.
     """
     from agentd.models.survival.pictures import overlay, read_frames
 

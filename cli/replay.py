@@ -39,14 +39,10 @@ def list_episodes(
 ) -> None:
     """Sum up every episode ever logged, and list the latest.
 
-    Parameters
-    ----------
-    name
-        Only the episodes of this daemon.
-    last
-        How many episodes to list.
-    failed
-        List only those that failed or have no ending.
+    Args:
+        name: Only the episodes of this daemon.
+        last: How many episodes to list.
+        failed: List only those that failed or have no ending.
     """
     listing = list_logs(name, last, failed)
     if json:
@@ -71,10 +67,8 @@ def list_episodes(
 def show(log: LogName = "latest", /, *, tick: int | None = None, json: Json = False) -> None:
     """Say what happened and why, with the tree and the last decision.
 
-    Parameters
-    ----------
-    tick
-        Show the tree and the decision at this tick instead of at the end.
+    Args:
+        tick: Show the tree and the decision at this tick instead of at the end.
     """
     from agentd.runtime.replay.report import as_text, report
 
@@ -93,10 +87,8 @@ def verify_log(
 
     If the log was written under other rules than the world's, it says so and exits with 4.
 
-    Parameters
-    ----------
-    world
-        The endpoint of a world to reset and play in. By default, a simulator in this process.
+    Args:
+        world: The endpoint of a world to reset and play in. By default, a simulator in this process.
     """
     from agentd.runtime.replay.verify import explain, verify, world_for
 
@@ -147,12 +139,9 @@ def export_log(
 ) -> None:
     """Write the log as a GIF, an MP4 or JSON Lines, or its last tick as a PNG or a .schem of the site.
 
-    Parameters
-    ----------
-    kind
-        By default, what the name of --out says, or else gif.
-    speed
-        In multiples of the game's. By default 2, or whatever fits in half a minute.
+    Args:
+        kind: By default, what the name of --out says, or else gif.
+        speed: In multiples of the game's. By default 2, or whatever fits in half a minute.
     """
     from agentd.runtime.replay.export import export, format_of
 

@@ -46,42 +46,25 @@ def run(
 
     Each option can also be a key in the --config file, or a variable such as AGENTD_ON_FINISH.
 
-    Parameters
-    ----------
-    tree
-        A tree file, or the name of a shipped one such as craft_pickaxe.yaml.
-    seed
-        The world's seed. By default 0.
-    on_finish
-        When the tree ends: exit (the default), wait for a command, or repeat with the next seed.
-    rate
-        Ticks per second. By default, and with 0, as fast as possible. Minecraft runs at 20.
-    paused
-        Start the episode, then wait for `agentd ctl resume` or `step`.
-    name
-        Picks the control socket and the log folder.
-    world
-        A world's name, such as sim, or its endpoint. Without it, the simulator is started as a child process.
-    world_keys
-        The folder of keys for that world. Beyond loopback, by default that of --keys.
-    world_timeout
-        Seconds to keep trying a world that is at fault.
-    fresh
-        Start a new episode, even if that wipes what this daemon left unfinished in that world.
-    control
-        Listen for commands here instead. TCP needs keys.
-    events
-        Publish events here instead of beside the control socket.
-    log
-        Write replay logs. On by default.
-    log_budget_mb
-        Disk space for this daemon's logs, in MiB. Old successes are deleted first.
-    view
-        Serve a live page on loopback, and slow down to 20 ticks per second unless --rate is given.
-    view_port
-        That page's port. By default any free one.
-    config
-        A YAML file of these settings.
+    Args:
+        tree: A tree file, or the name of a shipped one such as craft_pickaxe.yaml.
+        seed: The world's seed. By default 0.
+        on_finish: When the tree ends: exit (the default), wait for a command, or repeat with the next seed.
+        rate: Ticks per second. By default, and with 0, as fast as possible. Minecraft runs at 20.
+        paused: Start the episode, then wait for `agentd ctl resume` or `step`.
+        name: Picks the control socket and the log folder.
+        world: A world's name, such as sim, or its endpoint. Without it, the simulator is started as a child
+            process.
+        world_keys: The folder of keys for that world. Beyond loopback, by default that of --keys.
+        world_timeout: Seconds to keep trying a world that is at fault.
+        fresh: Start a new episode, even if that wipes what this daemon left unfinished in that world.
+        control: Listen for commands here instead. TCP needs keys.
+        events: Publish events here instead of beside the control socket.
+        log: Write replay logs. On by default.
+        log_budget_mb: Disk space for this daemon's logs, in MiB. Old successes are deleted first.
+        view: Serve a live page on loopback, and slow down to 20 ticks per second unless --rate is given.
+        view_port: That page's port. By default any free one.
+        config: A YAML file of these settings.
     """
     options = dict(locals())
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A reload before the daemon is up has nothing to do.

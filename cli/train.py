@@ -18,7 +18,8 @@ from agentd.training import require_extra, runner
 from agentd.training.config import load_config
 from agentd.training.job import Progress
 from agentd.training.sweep import Standing, Sweep, folder_for, load_sweep
-from agentd.training.workers import cores, load_plugin_files, open_workers
+from agentd.training.workers import cores, open_workers
+from agentd.trees.plugins import load_plugins
 
 METRICS_SHOWN = 3
 
@@ -47,39 +48,24 @@ def train(
 ) -> None:
     """Train a model, and publish it if it plays well enough. The same command carries on after a kill.
 
-    Parameters
-    ----------
-    job
-        survival, builder, or a plugin's kind of job. A config can name it instead.
-    config
-        A YAML file, or the name of a shipped one.
-    minutes
-        The time budget of training. The gate's play comes on top.
-    steps
-        A budget in units of work, for a run that repeats exactly.
-    start
-        A version, `current` or `none`. By default `current` with --demos or --world, else `none`.
-    demos
-        Learn from this folder of MineRL demonstrations.
-    world
-        Learn by self-play in the world at this endpoint.
-    seed
-        The seed of training.
-    device
-        A torch device, such as cuda.
-    threads
-        How many cores to use. By default, all.
-    no_gate
-        Make the result current without comparing it with the current model.
-    out
-        The folder for checkpoints, metrics and plots. By default, one in AGENTD_HOME/jobs.
-    fresh
-        Start again, even if an unfinished job has the same settings or --out holds a job.
-    show_config
-        Print every setting as a config file, and do not train.
+    Args:
+        job: survival, builder, or a plugin's kind of job. A config can name it instead.
+        config: A YAML file, or the name of a shipped one.
+        minutes: The time budget of training. The gate's play comes on top.
+        steps: A budget in units of work, for a run that repeats exactly.
+        start: A version, `current` or `none`. By default `current` with --demos or --world, else `none`.
+        demos: Learn from this folder of MineRL demonstrations.
+        world: Learn by self-play in the world at this endpoint.
+        seed: The seed of training.
+        device: A torch device, such as cuda.
+        threads: How many cores to use. By default, all.
+        no_gate: Make the result current without comparing it with the current model.
+        out: The folder for checkpoints, metrics and plots. By default, one in AGENTD_HOME/jobs.
+        fresh: Start again, even if an unfinished job has the same settings or --out holds a job.
+        show_config: Print every setting as a config file, and do not train.
     """
     require_extra("train", "`agentd train`")
-    sources = load_plugin_files(plugins or [])
+    sources = load_plugins(plugins)
     options: dict[str, Any] = {"minutes": minutes, "steps": steps, "gate": False if no_gate else None}
     options |= {"from": start, "demos": demos and str(demos), "world": world}
     options |= {"seed": seed, "device": device, "threads": threads}
@@ -166,27 +152,19 @@ def sweep(
 ) -> int:
     """Train a folder of configs in rounds and rank them. The same command carries on after a kill.
 
-    Parameters
-    ----------
-    folder
-        A folder of job configs, or the name of a shipped sweep.
-    minutes
-        The time budget of each config.
-    steps
-        Each config's budget in units of work.
-    rounds
-        How many rounds share the budget of a job that has no lessons. With lessons, a round is a lesson.
-    keep
-        The share of configs that is safe from weeding in each round. 1 weeds only those that fail.
-    no_publish
-        Do not put the winner through the gate and into the store.
-    out
-        The folder for runs, the ranking and plots. By default, one in AGENTD_HOME/sweeps.
-    fresh
-        Start again, even if an unfinished sweep has the same configs or --out holds a sweep.
+    Args:
+        folder: A folder of job configs, or the name of a shipped sweep.
+        minutes: The time budget of each config.
+        steps: Each config's budget in units of work.
+        rounds: How many rounds share the budget of a job that has no lessons. With lessons, a round is a
+            lesson.
+        keep: The share of configs that is safe from weeding in each round. 1 weeds only those that fail.
+        no_publish: Do not put the winner through the gate and into the store.
+        out: The folder for runs, the ranking and plots. By default, one in AGENTD_HOME/sweeps.
+        fresh: Start again, even if an unfinished sweep has the same configs or --out holds a sweep.
     """
     require_extra("train", "`agentd sweep`")
-    sources = load_plugin_files(plugins or [])
+    sources = load_plugins(plugins)
     configs = load_sweep(folder, {"minutes": minutes, "steps": steps}, parse_assignments(assignments))
     out = out or folder_for(configs, fresh)
     with open_workers(workers or cores(), cluster, isolated=True) as pool, progress_bars() as show:

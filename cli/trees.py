@@ -40,13 +40,11 @@ def check(
 ) -> None:
     """Check a tree file without running it, and print the tree as it would run.
 
-    Parameters
-    ----------
-    file
-        A tree file, or the name of a shipped tree.
+    Args:
+        file: A tree file, or the name of a shipped tree.
     """
     try:
-        load_plugins(plugins or ())
+        load_plugins(plugins)
         hello = _hello(world, keys)
         spec = load_tree(file, parse_assignments(assignments), hello, is_guess=world is None)
         can_succeed, why_not, dead_steps = outlook(spec)
@@ -111,14 +109,11 @@ def nodes(
 ) -> None:
     """List the nodes that trees can use.
 
-    Parameters
-    ----------
-    name
-        Describe this node in full.
-    schema
-        Print a JSON Schema of tree files, for an editor.
+    Args:
+        name: Describe this node in full.
+        schema: Print a JSON Schema of tree files, for an editor.
     """
-    load_plugins(plugins or ())
+    load_plugins(plugins)
     if schema:
         print_json(tree_schema(_hello(world, keys)))
         return

@@ -23,11 +23,9 @@ app = App(name="world", help="Serve a world: the simulator, MineRL or Malmo.")
 def sim(*, bind: str = "sim", keys: Keys = None) -> None:
     """Serve the simulator.
 
-    Parameters
-    ----------
-    bind
-        A name, for a socket that only you can reach: play it with `--world NAME`. Or tcp://HOST:PORT or
-        ipc://PATH. Beyond loopback, or with --keys, clients need a key.
+    Args:
+        bind: A name, for a socket that only you can reach: play it with `--world NAME`. Or tcp://HOST:PORT or
+            ipc://PATH. Beyond loopback, or with --keys, clients need a key.
     """
     from agentd.runtime.daemon.simulator import serve_simulator
 
@@ -39,22 +37,17 @@ def sim(*, bind: str = "sim", keys: Keys = None) -> None:
 class Serving:
     """The options of both bridges.
 
-    Parameters
-    ----------
-    bind
-        A name, for a socket that only you can reach: play it with `--world NAME`. By default minerl or
-        malmo. Or tcp://HOST:PORT or ipc://PATH. Beyond loopback, or with --keys, clients need a key.
-    host
-        The machine that the game runs on.
-    reset_timeout
-        Seconds for one attempt to start an episode, a launch included.
-    step_timeout
-        Seconds for one step, and for the game to accept a mission.
-    wait
-        Seconds for which a failed reset is tried again. A game that was never reached is not waited for.
-    restart_every
-        Episodes between restarts of the game, or 0 for none. By default 25 for a game that MineRL
-        launches, and 0 for an attached one, which is told to exit and must be started again from outside.
+    Args:
+        bind: A name, for a socket that only you can reach: play it with `--world NAME`. By default minerl or
+            malmo. Or tcp://HOST:PORT or ipc://PATH. Beyond loopback, or with --keys, clients need a key.
+        host: The machine that the game runs on.
+        reset_timeout: Seconds for one attempt to start an episode, a launch included.
+        step_timeout: Seconds for one step, and for the game to accept a mission.
+        wait: Seconds for which a failed reset is tried again. A game that was never reached is not waited
+            for.
+        restart_every: Episodes between restarts of the game, or 0 for none. By default 25 for a game that
+            MineRL launches, and 0 for an attached one, which is told to exit and must be started again from
+            outside.
     """
 
     bind: str | None = None
@@ -89,14 +82,10 @@ def setup(
 ) -> None:
     """Create the bridges' virtual environment, in AGENTD_BRIDGE_ENV or the user's data folder.
 
-    Parameters
-    ----------
-    game
-        Also build MineRL's Minecraft, which needs JDK 8. Without it, the bridges can only attach.
-    source
-        Install minerl from this unpacked source package, such as one whose build.gradle you mended.
-    python
-        A Python 3.11, if agentd runs on another version.
+    Args:
+        game: Also build MineRL's Minecraft, which needs JDK 8. Without it, the bridges can only attach.
+        source: Install minerl from this unpacked source package, such as one whose build.gradle you mended.
+        python: A Python 3.11, if agentd runs on another version.
     """
     created = environment.create(python, game=game, source=source)
     if json:
@@ -116,16 +105,12 @@ def minerl(
 ) -> None:
     """Serve the forest and survival tasks from MineRL 0.4.4.
 
-    Parameters
-    ----------
-    port
-        Attach to a game that listens here. Without it, MineRL launches one.
-    env
-        The MineRL task for every episode. By default Treechop for forest, and an Obtain task for survival.
-    plugin
-        A Python file that registers your own MineRL task. May be repeated.
-    minecraft
-        A built Malmo/Minecraft folder to launch in place of the bridge environment's.
+    Args:
+        port: Attach to a game that listens here. Without it, MineRL launches one.
+        env: The MineRL task for every episode. By default Treechop for forest, and an Obtain task for
+            survival.
+        plugin: A Python file that registers your own MineRL task. May be repeated.
+        minecraft: A built Malmo/Minecraft folder to launch in place of the bridge environment's.
     """
     plugins = tuple(map(str, plugin or ()))
     attach = port or (settings.GAME_PORT if serving.host != settings.GAME_HOST else None)
@@ -143,14 +128,10 @@ def malmo(
 ) -> None:
     """Serve the build task from a running Malmo 0.37.
 
-    Parameters
-    ----------
-    port
-        Where the game listens.
-    ms_per_tick
-        The length of a game tick. Less than 50 runs the game faster than real time.
-    discard_worlds
-        Let the game delete each episode's world, and its build, at the next reset.
+    Args:
+        port: Where the game listens.
+        ms_per_tick: The length of a game tick. Less than 50 runs the game faster than real time.
+        discard_worlds: Let the game delete each episode's world, and its build, at the next reset.
     """
     serving.serve("malmo", port, ms_per_tick=ms_per_tick, discard_worlds=discard_worlds)
 
@@ -160,12 +141,9 @@ def doctor(*, host: str = GAME_HOST, port: Port = GAME_PORT, json: Json = False)
 
     The exit status is 0 if a bridge can attach to the game or launch it, and otherwise 1.
 
-    Parameters
-    ----------
-    host
-        Where a running game is expected.
-    port
-        Its port.
+    Args:
+        host: Where a running game is expected.
+        port: Its port.
     """
     found = diagnose(host, port)
     if json:

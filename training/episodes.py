@@ -23,14 +23,15 @@ from threadpoolctl import threadpool_limits
 from agentd.base.errors import AgentdError, InputError, UnreachableError
 from agentd.models.package import ModelVersion, checking
 from agentd.models.provider import Loaded, Models
+from agentd.runtime.builds import TrialWorld
 from agentd.runtime.events import Event, Observer, Result, Ticked
 from agentd.runtime.loop import play
 from agentd.training.summary import DURING
-from agentd.training.workers import Workers, load_plugin_sources
+from agentd.training.workers import Workers
 from agentd.trees.checks import spec_from_data, task_for
+from agentd.trees.plugins import load_plugin_sources
 from agentd.trees.spec import TreeSpec
 from agentd.worlds.protocol import World, WorldError
-from agentd.worlds.wire.client import RemoteWorld
 
 ModelSet: TypeAlias = dict[str, ModelVersion]
 """A version of each model that a tree uses, by the model's name."""
@@ -85,7 +86,7 @@ def play_episode(
     player: _EpisodePlayer = _this_worker.player
     if endpoint is None:
         return player.play(player.simulator, key)
-    with closing(RemoteWorld(endpoint, player.evaluation.keys)) as world:
+    with closing(TrialWorld(endpoint, player.evaluation.keys)) as world:
         return player.play(world, key)
 
 

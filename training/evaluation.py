@@ -21,6 +21,7 @@ from agentd.training.folders import FolderKind, Journal, csv_text
 from agentd.training.workers import Workers
 from agentd.trees.checks import models_needed
 from agentd.trees.spec import TreeSpec
+from agentd.worlds.sim.tasks import HELLO
 
 MAX_SEEDS = 1_000_000
 EPISODES = "episodes.jsonl"
@@ -45,6 +46,8 @@ class _Identity(msgspec.Struct, kw_only=True):
     weights: str
     plugins: str
     world: str
+    rules: str | int | None = None
+    """The simulator's revision. Release 0.1.0 did not record it."""
 
 
 EVALUATION_FOLDER = FolderKind(
@@ -196,12 +199,13 @@ def _check_identity(evaluation: Evaluation, folder: Path) -> None:
         weights=digest([[(one.sha256, one.settings) for one in each] for each in manifests]),
         plugins=digest(sorted(evaluation.plugins.values())),
         world="connected" if evaluation.worlds else "sim",
+        rules=None if evaluation.worlds else HELLO.revision,
     )
     if not has_content(folder / EPISODES):
         EVALUATION_FOLDER.save(folder, identity)
     earlier = EVALUATION_FOLDER.read(folder)
     for part in identity.__struct_fields__:
-        if getattr(earlier, part) != getattr(identity, part):
+        if getattr(earlier, part) not in (None, getattr(identity, part)):
             raise InputError(f"{folder} holds an evaluation that differs in its {part}; use another folder")
 
 

@@ -24,6 +24,7 @@ from agentd.base.files import digest, numbered
 from agentd.base.plain import plain_data
 from agentd.models.package import MANIFEST, WEIGHTS, ModelVersion, Package
 from agentd.models.store import Store
+from agentd.runtime.builds import TrialWorld
 from agentd.training.config import CURRENT, SCRATCH, JobConfig, training_part, without_folders
 from agentd.training.folders import FolderKind, Journal, csv_text, folder_to_carry_on
 from agentd.training.gate import BadCandidate, GateResult, GateRunner, publish_if_good, remove_episodes
@@ -31,7 +32,6 @@ from agentd.training.job import JOB_KINDS, Context, Progress, Trainer
 from agentd.training.plots import plot_metrics
 from agentd.training.workers import cores, open_workers
 from agentd.worlds.protocol import WorldError
-from agentd.worlds.wire.client import RemoteWorld
 
 METRICS = "metrics.jsonl"
 CHECKPOINT_SHARE = 0.1
@@ -272,10 +272,9 @@ def train(
 
 def _check_world(endpoint: str) -> None:
     """Self-play comes last, and a world that is absent or taken should not cost the whole budget first."""
-    with closing(RemoteWorld(endpoint)) as world:
+    with closing(TrialWorld(endpoint)) as world:
         try:
-            world.hello()
-            world.claim()
+            world.take_over()
         except WorldError as error:
             raise InputError(str(error)) from error
 

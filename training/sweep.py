@@ -35,7 +35,8 @@ from agentd.training.job import JOB_KINDS, Gate
 from agentd.training.plots import plot_metrics, plot_scores
 from agentd.training.runner import JOB_FOLDER, Job, create_job, starting_point
 from agentd.training.summary import bootstrap_mean
-from agentd.training.workers import Workers, load_plugin_sources
+from agentd.training.workers import Workers
+from agentd.trees.plugins import load_plugin_sources
 
 Status: TypeAlias = Literal[
     "training", "finished", "out of budget", "failed", "fell behind", "crashed", "invalid"

@@ -5,11 +5,10 @@ import multiprocessing
 import os
 import re
 import signal
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -18,7 +17,6 @@ from agentd.base.errors import InputError, UnreachableError
 from agentd.base.logs import configure_logs
 from agentd.net.service import exit_with_parent
 from agentd.training import require_extra
-from agentd.trees.plugins import load_plugin_source, load_plugins, read_plugin
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -38,19 +36,6 @@ class Workers:
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def load_plugin_files(paths: Iterable[Path]) -> dict[str, str]:
-    """Load plugin files here, and give their text, which workers pass to `load_plugin_sources`."""
-    sources = {str(path): read_plugin(path) for path in paths}
-    load_plugin_sources(sources)
-    return sources
-
-
-def load_plugin_sources(sources: Mapping[str, str]) -> None:
-    load_plugins()
-    for file, source in sources.items():
-        load_plugin_source(file, source)
 
 
 @contextmanager

@@ -91,14 +91,20 @@ def calls_of(spec: TreeSpec, world: Capabilities | None = None) -> dict[int, Cal
     return dict(zip(nodes, calls, strict=True))
 
 
-def load_plugins(paths: Iterable[Path | str] = ()) -> None:
-    """Load the installed plugins and these files, each once."""
+def load_plugins(paths: Iterable[Path | str] | None = None) -> dict[str, str]:
+    """Load the installed plugins and these files. Gives each file's text, for workers elsewhere."""
+    sources = {str(path): _read(path) for path in paths or ()}
+    load_plugin_sources(sources)
+    return sources
+
+
+def load_plugin_sources(sources: Mapping[str, str]) -> None:
     leaves()
-    for path in paths:
-        load_plugin_source(str(path), read_plugin(path))
+    for file, source in sources.items():
+        load_plugin_source(file, source)
 
 
-def read_plugin(path: Path | str) -> str:
+def _read(path: Path | str) -> str:
     try:
         return decode_source(Path(path).read_bytes())
     except (OSError, SyntaxError, UnicodeError) as error:

@@ -87,11 +87,12 @@ class Capabilities(msgspec.Struct, frozen=True, kw_only=True):
 
     def for_task(self, task: str) -> "Capabilities":
         """What the world has in one task, with every default filled in."""
-        differences = msgspec.structs.asdict(msgspec.convert(self.by_task.get(task, {}), TaskDifferences))
+        differences = msgspec.structs.asdict(self._differences(task))
         own = {key: value for key, value in differences.items() if value is not None}
         world = msgspec.structs.replace(self, **own, by_task={}, task_lacks={})
         lacks = set(self.task_lacks.get(task, ()))
-        if task == BUILD and "actions" not in own:  # The protocol says that this task begins on its site.
+        # Release 0.1.0's simulator, whose claims had no name, left this unsaid. Its logs hold that hello.
+        if task == BUILD and "name" not in self.actions and "actions" not in own:
             lacks.update(verbs.CLAIM_ACTIONS)
         # Neither a command nor the arguments of `build` need be listed as actions.
         unlisted = [key for key in self.commands if key not in self.actions and "actions" not in own]
@@ -112,10 +113,13 @@ class Capabilities(msgspec.Struct, frozen=True, kw_only=True):
 
     def declared_choices(self, task: str) -> dict[str, frozenset[str]]:
         """Without MineRL's defaults, since a world that declares nothing may well take more than those."""
-        own = msgspec.convert(self.by_task.get(task, {}), TaskDifferences).commands
+        own = self._differences(task).commands
         return {
             key: frozenset((*names, "none")) for key, names in (self.commands if own is None else own).items()
         }
+
+    def _differences(self, task: str) -> TaskDifferences:
+        return msgspec.convert(self.by_task.get(task, {}), TaskDifferences)
 
     @property
     def gives_site(self) -> bool:

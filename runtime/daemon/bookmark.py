@@ -10,16 +10,16 @@ import msgspec
 import structlog
 
 from agentd.base.errors import InputError
-from agentd.base.files import digest, home, replacing, write_durably
+from agentd.base.files import digest, home, write_durably
 from agentd.base.plain import to_json
 from agentd.net.envelope import UNWRITABLE
+from agentd.runtime.builds import holds_build, holds_plots, make_way
 from agentd.runtime.control.messages import DEFAULT_NAME, run_file
 from agentd.runtime.daemon.settings import Settings
 from agentd.runtime.events import Result
 from agentd.skills.agent import Agent
 from agentd.trees.checks import spec_from_data
 from agentd.trees.spec import TreeSpec
-from agentd.worlds.building.site import plots_in
 from agentd.worlds.protocol import Action, State
 from agentd.worlds.wire.messages import world_endpoint, world_id
 
@@ -134,7 +134,7 @@ class Bookmark:
             was_told_to_reset = known.stage == "left" and known.command
             if holds_build(agent) and not was_told_to_reset:
                 advice = "add" if state.done else "start the daemon as before to go on, or add"
-                _make_way(agent, known.stage == "open", f"{advice} --fresh to wipe it")
+                make_way(agent, f"{advice} --fresh to wipe it", is_in_work=known.stage == "open")
             elif known.daemon == self._daemon_digest and known.stage == "open":
                 log.warning("a new episode takes the place of one that has ended or was for another job")
         is_own_series = is_same_command and self._repeats and mark.stage != "done"
@@ -155,10 +155,10 @@ class Bookmark:
                     return tree
         # Land has room for a further job. The very same command starts again, if that loses nothing.
         is_same_land = (state.seed, state.task.name) == (self._settings.seed, trees[-1].task.name)
-        is_further = known.command != self._command() or _holds_plots(agent, out_of_sight=True)
+        is_further = known.command != self._command() or holds_plots(agent, out_of_sight=True)
         return (
             trees[-1]
-            if known.stage != "open" and is_same_land and is_further and _holds_plots(agent)
+            if known.stage != "open" and is_same_land and is_further and holds_plots(agent)
             else None
         )
 
@@ -201,7 +201,7 @@ class Bookmark:
 
     def letting_go(self, agent: Agent | None) -> None:
         """The next daemon starts afresh, unless it is to play on beside what stands on the land."""
-        if agent and _holds_plots(agent):
+        if agent and holds_plots(agent):
             self._change(self.command_tree, stage="done")
         else:
             self.finished()
@@ -211,8 +211,8 @@ class Bookmark:
         is_series_land = _IN_SERIES in (self.episode or "") and not (
             agent.world.gives_site or self._mark.is_to_last
         )
-        if holds_build(agent) and spec is not self._only_tree and not is_series_land:
-            _make_way(agent, False, "use `ctl reset` to wipe it")
+        if spec is not self._only_tree and not is_series_land:
+            make_way(agent, "use `ctl reset` to wipe it")
 
     def finished(self) -> None:
         """The next daemon starts afresh."""
@@ -318,35 +318,6 @@ class Bookmark:
             if not self._is_unwritten:
                 log.warning("the bookmark for a restart cannot be written", reason=str(error))
             self._is_unwritten = True
-
-
-def holds_build(agent: Agent | None) -> bool:
-    """Blocks stand on the site, or on a plot that the agent has left."""
-    return bool(agent and (plots_in(agent.obs) or ("pose" in agent.obs and agent.site.grid.any())))
-
-
-def _holds_plots(agent: Agent, out_of_sight: bool = False) -> bool:
-    """A world shows the blocks only of the plot that is held."""
-    return any(
-        plot["placed"] and not (out_of_sight and plot["held"]) for plot in plots_in(agent.obs).values()
-    )
-
-
-def _make_way(agent: Agent, is_in_work: bool, advice: str) -> None:
-    """Save the build that a reset is about to wipe. Refuses if it is in work, or cannot be saved whole."""
-    from agentd.worlds.blueprints import Blueprint, save_schem
-
-    if is_in_work or _holds_plots(agent, out_of_sight=True):
-        raise InputError(f"the world holds a build of another job, or of an episode that has ended; {advice}")
-    if "pose" in agent.obs:
-        build = Blueprint.from_cells(agent.site.grid, agent.site.palette.names)
-        path = home("builds") / f"{digest(build.to_data())}.schem"
-        try:
-            with replacing(path) as draft:
-                save_schem(build, draft)
-        except (OSError, InputError) as error:
-            raise InputError(f"the world's build cannot be saved ({error}); {advice}") from error
-        log.warning("a new episode wipes the world's last build, which has been saved", file=str(path))
 
 
 def _digest(value: Any) -> str:

@@ -20,9 +20,10 @@ from agentd.base.errors import InputError, UnreachableError
 from agentd.base.locks import Lock, Taken
 from agentd.models.provider import Models
 from agentd.net.service import Notifier
+from agentd.runtime.builds import holds_build
 from agentd.runtime.control.messages import Status
 from agentd.runtime.control.server import EventStream
-from agentd.runtime.daemon.bookmark import Bookmark, holds_build
+from agentd.runtime.daemon.bookmark import Bookmark
 from agentd.runtime.daemon.connection import EXPLAIN_AFTER_S, Connection
 from agentd.runtime.daemon.pace import Pace
 from agentd.runtime.daemon.prepared_tree import PreparedTree, start_preparing

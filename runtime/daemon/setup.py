@@ -131,9 +131,6 @@ def _handle_signals(daemon: Daemon, commands: Commands) -> None:
     enforce_exit(EXIT_GRACE_S)
 
 
-log = structlog.get_logger()
-
-
 class EventLogger:
     def __init__(self) -> None:
         self._seen: set[str] = set()

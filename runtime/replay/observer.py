@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from agentd.base.plain import builtin, plain_data
+from agentd.net.envelope import UNWRITABLE
 from agentd.runtime.events import (
     BlueprintShown,
     EpisodeEnded,
@@ -240,7 +241,7 @@ class RecordMaker:
 def _copy(action: Action) -> Any:
     try:
         return msgspec.to_builtins(action, enc_hook=builtin, str_keys=True)  # Several times quicker.
-    except (TypeError, ValueError, RecursionError):
+    except UNWRITABLE:
         return plain_data(action)
 
 
@@ -269,7 +270,7 @@ def _as_logged(observation: Any) -> Any:
     """As a reader will find it, whether it came through a socket or from a world in this process."""
     try:
         text = msgspec.json.encode(observation, enc_hook=_array_as_logged)
-    except (TypeError, ValueError, RecursionError):
+    except UNWRITABLE:
         return _as_logged(plain_data(observation))
     plain = msgspec.json.decode(text)
     if len(text) <= MAX_OBSERVATION_BYTES:

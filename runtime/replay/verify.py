@@ -7,12 +7,12 @@ from typing import Any, Literal
 import msgspec
 
 from agentd.base.errors import InputError
+from agentd.runtime.builds import TrialWorld
 from agentd.runtime.loop import reset
 from agentd.runtime.replay.observer import step_of
 from agentd.runtime.replay.reader import Log
 from agentd.runtime.replay.records import Step
 from agentd.worlds.protocol import Action, World, WorldError
-from agentd.worlds.wire.client import RemoteWorld
 
 COMPARED = ("inventory", "equipped", "pose", "blocks", "frame_crc", "reward", "done")
 # These belong to a step, so a tick that was observed instead of stepped to has none.
@@ -98,7 +98,7 @@ def explain(verdict: Verdict) -> Iterator[str]:
 def world_for(log: Log, endpoint: str | None, keys: Path | None) -> World:
     """The world at `endpoint`, or a simulator if the log was made in one."""
     if endpoint:
-        return RemoteWorld(endpoint, keys)
+        return TrialWorld(endpoint, keys)
     from agentd.worlds.sim.world import Simulator
 
     simulator = Simulator()

@@ -57,7 +57,12 @@ def site():
 @pytest.fixture
 def builder(processes, site):
     with served(site) as endpoint:
-        yield lambda *arguments, tree=BUILD: processes.daemon(tree, "--world", endpoint, *arguments)
+
+        def builder(*arguments, tree=BUILD):
+            return processes.daemon(tree, "--world", endpoint, *arguments)
+
+        builder.endpoint = endpoint
+        yield builder
 
 
 @pytest.fixture
@@ -138,10 +143,27 @@ def test_a_build_that_its_daemon_has_left_is_saved_before_a_new_episode(builder,
     assert laid and blocks_of(saved.grid, saved.palette) == laid and str(file) in second.said
 
 
+EVAL = ("eval", "--tree", BUILD, *HOUSE, "--seeds", "0:2")
+
+
+@pytest.mark.parametrize("command", [EVAL, ("replay", "verify")])
+def test_commands_that_reset_a_world_save_what_they_find_and_nothing_of_their_own(
+    builder, half_built, home, command
+):
+    laid = half_built()
+    said = [agentd(*command, "--world", builder.endpoint).stderr for _ in range(2)]
+    [file] = (home / "builds").iterdir()
+    saved = load_blueprint(file)
+    assert blocks_of(saved.grid, saved.palette) == laid
+    assert str(file) in said[0] and "saved" not in said[1]
+
+
 def test_a_build_that_cannot_be_saved_is_not_wiped(builder, site, home):
     builder(*HUT).result()
     (home / "builds").touch()
-    assert "cannot be saved" in builder(*HOUSE).result(status=2)["error"] and standing(site) == drawn("hut")
+    assert "cannot be saved" in builder(*HOUSE).result(status=2)["error"]
+    assert "cannot be saved" in agentd(*EVAL, "--world", builder.endpoint, status=2).stderr
+    assert standing(site) == drawn("hut")
 
 
 def test_a_hut_on_land_outlasts_its_daemon_and_gets_a_neighbour(builder, site):
@@ -156,6 +178,7 @@ def test_a_hut_on_land_outlasts_its_daemon_and_gets_a_neighbour(builder, site):
     builder(*arguments, "--set", "plot=2", tree=tree).result()
     assert placed() == [{"planks": 55}] * 2
     assert "--fresh" in builder("--seed", 3, tree=tree).result(status=2)["error"]
+    assert "--fresh" in agentd(*EVAL, "--world", builder.endpoint, status=2).stderr
     assert "--fresh" in builder(*HUT).result(status=2)["error"] and placed() == [{"planks": 55}] * 2
 
 

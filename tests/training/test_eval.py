@@ -60,6 +60,18 @@ def test_after_a_kill_it_carries_on_with_the_versions_that_it_started_with(tmp_p
     assert "differs in its models" in refusal.stderr
 
 
+def test_rows_from_other_rules_of_the_simulator_are_not_added_to(tmp_path):
+    (tree := tmp_path / "wait.yaml").write_text("tree: {wait: 1}")
+    arguments, identity = (
+        ("eval", "--tree", tree, "--out", tmp_path / "out"),
+        tmp_path / "out/evaluation.json",
+    )
+    agentd(*arguments, "--seeds", "0")
+    recorded = json.loads(identity.read_text())
+    identity.write_text(json.dumps(recorded | {"rules": recorded["rules"] - 1}))
+    assert "differs in its rules" in agentd(*arguments, "--seeds", "0:2", status=2).stderr
+
+
 def is_alive(process):
     try:
         return process.status() != psutil.STATUS_ZOMBIE

@@ -13,6 +13,7 @@ from agentd.base.errors import InputError
 from agentd.models.survival.inventory import InventoryDynamics
 from agentd.models.survival.model import SurvivalModel, names_in, settings_for
 from agentd.models.survival.names import RELEASED
+from agentd.runtime.builds import TrialWorld
 from agentd.training.demos.reader import Demos
 from agentd.training.job import Context, Gate, JobKind, Progress, Trained
 from agentd.training.survival import inventory_fit
@@ -23,7 +24,6 @@ from agentd.training.survival.torch_model import TorchNetwork
 from agentd.training.survival.vision import VisionLearner, vision_report
 from agentd.worlds.protocol import Positive
 from agentd.worlds.sim.survival_world import SurvivalWorld
-from agentd.worlds.wire.client import RemoteWorld
 
 BATCHES_PER_STEP, EPISODES_PER_STEP = 25, 10
 VISION_SHARE = 0.95
@@ -56,7 +56,7 @@ class SurvivalTrainer:
         self._settings, self._context = settings, context
         self._random = np.random.default_rng([context.seed, torch.initial_seed()])
         self._network = TorchNetwork().to(context.device)
-        self._world = RemoteWorld(context.world) if context.world else SurvivalWorld()
+        self._world = TrialWorld(context.world) if context.world else SurvivalWorld()
         known = InventoryDynamics.untrained(RELEASED.changed(items=(), commands=()))
         if context.start:
             tensors, names = context.start.tensors(), names_in(context.start.manifest.settings)

@@ -92,13 +92,14 @@ class RemoteWorld:
     def step(self, action: Action) -> State:
         return self.wait(self.begin_step(action))
 
-    def claim(self) -> None:
-        """Become the world's owner, whether or not it has an episode."""
+    def claim(self) -> State | None:
+        """Become the world's owner. Gives its episode, if it has one."""
         try:
-            self.wait(self.begin_claim())
+            return self.wait(self.begin_claim())
         except WorldError as error:
             if error.code == "conflict":
                 raise
+            return None
 
     def wait(self, request: Pending[T]) -> T:
         while (answer := request.poll()) is None:
