@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,15 +14,18 @@ import pytest
 from agentd.models.store import Store
 from agentd.worlds.bridges.settings import Settings
 from agentd.worlds.wire.messages import world_endpoint
-from support.commands import agentd
+from support.commands import AGENTD, agentd
 from support.dials import WITH_DIAL, publish_dial
 from support.processes import status_when
 from support.serving import free_endpoint, wait_for
+from support.syscalls import LIBSECCOMP
 
 UNITS = Path(__file__).parents[2] / "systemd"
 FOREVER = "tree: {wait: forever}"
+RELEASED_FILTER = ("@system-service", "~@privileged")
 
 needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd-analyze is missing")
+needs_seccomp = pytest.mark.skipif(not LIBSECCOMP, reason="Debian's libseccomp2 is not installed")
 
 
 def analyze(*arguments):
@@ -40,13 +44,44 @@ def test_units_are_valid_and_sandboxed(unit):
 
 def test_the_world_unit_suits_the_bridges_and_is_reached_by_its_name(home):
     unit = (UNITS / "agentd-world@.service").read_text()
-    assert "setuid" in re.findall(r"SystemCallFilter=(.*)", unit)[-1].split()
     settings = Settings(client="minerl", bind="main")
     assert (
         60 * int(re.search(r"WatchdogSec=(\d+)min", unit)[1]) > 2 * settings.reset_timeout_s + settings.wait_s
     )
     bind = re.search(r"BIND=(\S+)", unit)[1].replace("%S/agentd", str(home)).replace("%i", "main")
     assert world_endpoint(bind) == world_endpoint("main")
+
+
+def filter_of(unit):
+    text = (UNITS / unit).read_text()
+    assert "\nSystemCallErrorNumber=EPERM\n" in text
+    return re.findall(r"^SystemCallFilter=(.*)", text, re.MULTILINE)
+
+
+def under(filters):
+    return sys.executable, "-m", "support.syscalls", *filters, "--"
+
+
+@needs_systemd
+@needs_seccomp
+@pytest.mark.skipif(not shutil.which("Xvfb"), reason="Debian's xvfb is not installed")
+def test_xvfb_starts_under_the_world_units_filter_and_not_under_the_released_one(processes):
+    screen = "Xvfb", "-displayfd", 1, "-nolisten", "tcp"  # Prints a free display's number once it is up.
+    allowed = processes.start(*under(filter_of("agentd-world@.service")), *screen)
+    assert allowed.stdout.readline().strip().isdigit(), allowed.said
+    allowed.terminate()
+    assert allowed.wait(60) == 0
+
+    refused = processes.start(*under(RELEASED_FILTER), *screen)
+    assert refused.stdout.readline() == "" and "keyboard" in refused.said
+
+
+@needs_systemd
+@needs_seccomp
+def test_a_daemon_and_its_simulator_play_under_the_daemon_units_filter(processes):
+    command = AGENTD, "--tree", "craft_pickaxe.yaml", "--set", "task.inventory.log=3", "--json"
+    result = processes.start(*under(filter_of("agentd@.service")), *command).result()
+    assert result["inventory"]["wooden_pickaxe"] == 1
 
 
 @pytest.fixture
