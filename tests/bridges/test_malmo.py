@@ -64,16 +64,16 @@ def test_random_verbs_do_in_the_game_what_they_do_in_the_simulator(game, world, 
     assert not any(command.startswith("tp") for command in game.mission.commands)
 
 
-def is_fair(verb, plot):
+def is_fair(verb, site):
     """Stay on the site, and keep Collabuilder's verbs away from overhangs, which they take no notice of."""
-    x, y, z, facing = plot.pose
+    x, y, z, facing = site.pose
     turns = {"forward": 0, "place": 0, "step": 0, "step_right": 1, "step_back": 2, "step_left": 3}.get(verb)
     if turns is None:
         return True
     dx, dz = [(0, 1), (-1, 0), (0, -1), (1, 0)][(facing + turns) % 4]
-    if not (0 <= x + dx < plot.grid.shape[0] and 0 <= z + dz < plot.grid.shape[2]):
+    if not (0 <= x + dx < site.grid.shape[0] and 0 <= z + dz < site.grid.shape[2]):
         return False
-    overhang = plot.grid[x, y + 2 : y + 3, z].any() or plot.grid[x + dx, y + 1 : y + 2, z + dz].any()
+    overhang = site.grid[x, y + 2 : y + 3, z].any() or site.grid[x + dx, y + 1 : y + 2, z + dz].any()
     return verb.startswith("step") or not overhang
 
 
@@ -142,6 +142,20 @@ def test_a_block_that_cannot_be_placed_is_refused_with_the_reason(world, block, 
     world.reset(0, TASK)
     assert cause in refusal(world.step, {"build": "place", "block": block}).message
     assert world.step({"build": "place"}).obs["changes"] == [[0, 0, 1, "stone"]]
+
+
+@pytest.mark.parametrize("ticks_per_server_tick", [1, 8])
+def test_the_largest_site_is_followed_also_while_the_servers_grids_pile_up(
+    game, world, ticks_per_server_tick
+):
+    world.reset(0, Task("build", size=(64, 16, 64)))
+    game.mission.ticks_per_server_tick = ticks_per_server_tick
+    for y in range(6):
+        with game.lock:
+            game.mission.put((63, 19 - y, 63), ("glass", None))
+        changes = world.step({"build": "pillar"}).obs["changes"]
+        assert changes == [[0, y, 0, "stone"], [63, 15 - y, 63, "glass"]]
+    assert np.count_nonzero(world.observe().obs["grid"]) == len(game.mission.blocks) == 12
 
 
 def test_a_site_past_the_limit_is_refused(world):

@@ -1,17 +1,11 @@
 import re
 import shlex
 import subprocess
-from pathlib import Path
 
 from agentd.trees.catalog import catalog
 from agentd.trees.plugins import leaves
 from support.commands import AGENTD
-
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def blocks(page, language):
-    return re.findall(rf"^```(?:{language})\n(.*?)^```", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)
+from support.docs import DOCS, blocks
 
 
 def test_the_tutorial_runs_as_written(tmp_path):

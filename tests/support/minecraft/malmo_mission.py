@@ -2,6 +2,9 @@
 
 Each step message stands for one tick of a game that runs by itself: commands take effect some ticks after
 they are sent, and an observation shows an earlier tick.
+
+The game's client asks its server for the grid at the start and at the end of each tick. It keeps the last
+answer that has arrived, and passes that on once a tick.
 """
 
 import itertools
@@ -45,7 +48,7 @@ class MalmoMission:
         self.ignore = []
         """Commands that get lost, once each."""
         self.ticks_per_server_tick = 1
-        """More, for a server that cannot keep up."""
+        """More, for a server that cannot keep up. The requests for grids then pile up."""
         self.is_temporary = mission.find(".//{*}FlatWorldGenerator").get("destroyAfterUse") != "false"
         start = mission.find(".//{*}Placement")
         self.feet = tuple(math.floor(float(start.get(axis))) for axis in "xyz")
@@ -73,7 +76,8 @@ class MalmoMission:
         self._key = 0
         self._aim = None
         self._ticks = 0
-        self._grids, self._stats = deque(maxlen=3), deque(maxlen=2)
+        self._grids_under_way, self._latest_grid = deque(), None
+        self._stats = deque(maxlen=2)
 
     def peek(self):
         return [self._frame, bytes([self.done])]
@@ -86,7 +90,8 @@ class MalmoMission:
         self.commands += commands
         self._queue += commands
         missing = self._ticks < 3 or self._random.random() < 0.05
-        info = "" if missing else f'{self._stats[0][:-1]},"{self._grid_name}":{self._grids[0]}}}'
+        grid = f',"{self._grid_name}":{self._latest_grid}' if self._latest_grid else ""
+        info = "" if missing else f"{self._stats[0][:-1]}{grid}}}"
         return [self._frame, struct.pack("!dbb", 0, self.done, 1), info.encode(), b""]
 
     def put(self, cell, block):
@@ -113,10 +118,14 @@ class MalmoMission:
             # The server answers messages as its tick starts, and sends changed slots only as it ends.
             self.slots = dict(self._slots_on_server)
             later, self._later = self._later, deque()
+        self._later.append(self._write_grid)
         while self._queue and self._random.random() < 0.8:
             self._obey(self._queue.popleft())
+        self._later.append(self._write_grid)
         for effect in later:
             effect()
+        while self._grids_under_way and self._grids_under_way[0][0] <= self._ticks:
+            _, self._latest_grid = self._grids_under_way.popleft()
         x, y, z = self.feet
         while not self._solid((x, y - 1, z)):
             y -= 1
@@ -124,8 +133,6 @@ class MalmoMission:
         height = y if y == self.feet[1] else self.feet[1] - 0.4
         self.feet = x, y, z
         self._aim = self._cast(0)
-        self._grid_json = self._grid_json or json.dumps(self._grid, separators=",:")
-        self._grids.append(self._grid_json)
         stats = {
             "XPos": x + 0.5,
             "YPos": float(height),
@@ -134,6 +141,10 @@ class MalmoMission:
             "Pitch": self.pitch,
         }
         self._stats.append(json.dumps(stats))
+
+    def _write_grid(self):
+        self._grid_json = self._grid_json or json.dumps(self._grid, separators=",:")
+        self._grids_under_way.append((self._ticks + self._random.randint(1, 3), self._grid_json))
 
     def _obey(self, command):
         verb, _, parameter = command.lower().partition(" ")
