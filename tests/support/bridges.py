@@ -13,7 +13,7 @@ from agentd.base.errors import InputError
 from agentd.worlds.bridges import environment
 from agentd.worlds.protocol import WorldError
 from support.commands import AGENTD
-from support.serving import Watched, free_endpoint
+from support.serving import ReportingClient, free_endpoint
 
 TESTS = Path(__file__).parents[1]
 STAND_IN = [sys.executable, "-m", "support.minecraft"]
@@ -66,7 +66,7 @@ def bridge(client, *options, **popen_options):
 
 
 def connected(endpoint, **options):
-    return closing(Watched(endpoint, patience_s=60, **options))
+    return closing(ReportingClient(endpoint, patience_s=60, **options))
 
 
 def refusal(call, *arguments):

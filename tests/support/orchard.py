@@ -27,13 +27,16 @@ class Orchard:
         return Capabilities(
             version=VERSION,
             name="orchard",
-            tasks=["harvest"],
+            tasks=["harvest", "doze"],
             observations=["pov", "inventory", "stamina", "place", "weather", "depth"],
             actions=["shake"],
             items=["pear", "cider"],
             commands={"brew": ["cider"]},
             frame=self._frame,
-            by_task={"harvest": TaskDifferences(revision=self._revision)},
+            by_task={
+                "harvest": TaskDifferences(revision=self._revision),
+                "doze": TaskDifferences(observations=["inventory"]),
+            },
         )
 
     def reset(self, seed, task):

@@ -37,7 +37,7 @@ def wait_for(condition, timeout_s=60):
     return value
 
 
-class Watched(RemoteWorld):
+class ReportingClient(RemoteWorld):
     """Tells `waiting` why each reply is late."""
 
     def __init__(self, *arguments, waiting=lambda delay: None, **options):

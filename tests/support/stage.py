@@ -61,7 +61,7 @@ class Staged(SurvivalWorld):
         self._arrange = arrange
 
     def reset(self, seed, task):
-        if "inventory_lag" in task.options:
+        if "inventory_lag" in task.options:  # This is the reset that `Stage` makes.
             return super().reset(seed, task)
         stage = Stage(self, task.inventory)
         self._arrange(stage)

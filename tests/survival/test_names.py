@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 import torch
@@ -89,7 +90,7 @@ import json
 result = play(load_tree("stone_pickaxe.yaml", {"task.inventory.diamond": 1}), Simulator(), 1, Models())
 print(json.dumps([result.status, result.ticks, result.inventory]))
 """
-    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    environment = os.environ | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     printed = subprocess.check_output([sys.executable, "-c", program], env=environment, cwd=tmp_path)
     usual = run("stone_pickaxe.yaml", 1, {"task.inventory.torch": 1})
     assert usual.inventory.pop("torch") == usual.inventory["stone_pickaxe"] == 1
@@ -141,11 +142,11 @@ def test_a_model_neither_sees_nor_chooses_what_it_was_not_trained_with(
     [
         ({"items": ["log"]}, r"inventory.effects has the shape \(19, 20\), but its names need 3"),
         ({"masks": ["trunk"] * 6}, "masks have a name twice"),
-        ({"items": "log"}, "items"),
+        ({"items": "log"}, r"got `str` - at `\$.items`"),
     ],
 )
 def test_names_that_do_not_fit_the_weights_are_refused(tensors, names, says):
-    with pytest.raises(Exception, match=says):
+    with pytest.raises((ValueError, msgspec.ValidationError), match=says):
         SurvivalModel(tensors, {"names": names})
 
 

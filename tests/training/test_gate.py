@@ -23,9 +23,9 @@ def titles(gate, model):
 
 
 def judged(candidate, gate, folder):
-    judge = GateRunner(gate, candidate.manifest.name, Store(), {})
+    runner = GateRunner(gate, candidate.manifest.name, Store(), {})
     with open_workers(1) as workers:
-        return publish_if_good(candidate, judge, Store(), folder, workers)
+        return publish_if_good(candidate, runner, Store(), folder, workers)
 
 
 def test_every_shipped_tree_that_needs_the_model_is_played_once():

@@ -8,59 +8,22 @@ from agentd.models.store import Store
 from agentd.training.config import load_config
 from agentd.training.demos.reader import Demos
 from agentd.training.runner import folder_for, train
-from agentd.worlds.protocol import VERSION, Capabilities, State
 from support.commands import agentd, agentd_json
 from support.dials import publish_dial
+from support.orchard import Orchard
 from support.serving import served
 
-PICKING = """
+BREWING = """
 task: harvest
-tree: [{act: {pick: apple, shake: 1}, until: {has: {apple: 3}}}]
+tree: [{act: {brew: cider, shake: 2}, until: {has: {cider: 3}}}]
 """
-
-
-class Orchard:
-    """Each `pick` gives that fruit. The task `doze` has no frames."""
-
-    resets = 0
-
-    def hello(self):
-        return Capabilities(
-            version=VERSION,
-            name="orchard",
-            tasks=["harvest", "doze"],
-            observations=["pov", "inventory"],
-            actions=["shake"],
-            items=["apple", "quince"],
-            commands={"pick": ["apple", "quince"]},
-            frame=(96, 128),
-            by_task={"doze": {"observations": ["inventory"]}},
-        )
-
-    def reset(self, seed, task):
-        self.resets += 1
-        self._seed, self._task, self._tick, self._basket = seed, task, 0, {}
-        return self.observe()
-
-    def observe(self):
-        frame = np.zeros((96, 128, 3), np.uint8)
-        frame[:, 96:] = 255
-        obs = {"pov": frame, "inventory": dict(self._basket)}
-        return State(seed=self._seed, task=self._task, tick=self._tick, obs=obs)
-
-    def step(self, action):
-        self._tick += 1
-        if fruit := action.get("pick"):
-            self._basket[fruit] = self._basket.get(fruit, 0) + 1
-        return self.observe()
-
-    def close(self):
-        pass
 
 
 @pytest.fixture
 def orchard():
-    world = Orchard()
+    frame = np.zeros((96, 128, 3), np.uint8)
+    frame[:, 96:] = 255
+    world = Orchard(observed=lambda tick: {"pov": frame})
     with served(world) as world.endpoint:
         yield world
 
@@ -71,13 +34,13 @@ def tree(tmp_path):
 
 
 def test_a_tree_is_evaluated_and_recorded_with_the_worlds_own_items_keys_and_frame(orchard, tree, tmp_path):
-    tree.write_text(PICKING)
+    tree.write_text(BREWING)
     options = ("--world", orchard.endpoint, "--seeds", "0:2", "--record", tmp_path / "demos")
     report = agentd_json("eval", "--tree", tree, *options)
-    assert (report["successes"], report["mean_inventory"]) == (2, {"apple": 3})
-    chunk, _ = Demos(tmp_path / "demos", ["quince", "apple"], (96, 128)).chunks()
-    assert chunk.actions == [{"pick": "apple", "shake": 1}] * 3
-    assert chunk.inventories.tolist() == [[0, count] for count in range(4)]
+    assert (report["successes"], report["mean_inventory"]) == (2, {"cider": 3, "pear": 6})
+    chunk, _ = Demos(tmp_path / "demos", ["cider", "pear"], (96, 128)).chunks()
+    assert chunk.actions == [{"brew": "cider", "shake": 2}] * 3
+    assert chunk.inventories.tolist() == [[count, 2 * count] for count in range(4)]
     assert (chunk.frames[0, -1, :, 0] > 127).tolist() == [False] * 96 + [True] * 32
     assert next(Demos(tmp_path / "demos").chunks()).frames.shape == (4, 64, 64, 3)
 
@@ -85,14 +48,14 @@ def test_a_tree_is_evaluated_and_recorded_with_the_worlds_own_items_keys_and_fra
 @pytest.mark.parametrize(
     ("right", "wrong", "message"),
     [
-        ("{apple: 3}", "{aple: 3}", "did you mean 'apple'"),
+        ("{cider: 3}", "{cidr: 3}", "did you mean 'cider'"),
         ("shake", "shak", "did you mean 'shake'"),
         ("harvest", "harvst", "did you mean 'harvest'"),
         ("harvest", "doze", "--record needs frames, and 'orchard' has none in the task 'doze'"),
     ],
 )
 def test_an_evaluation_refuses_before_any_reset(orchard, tree, tmp_path, right, wrong, message):
-    tree.write_text(PICKING.replace(right, wrong))
+    tree.write_text(BREWING.replace(right, wrong))
     options = ("--world", orchard.endpoint, "--workers", 2, "--record", tmp_path / "demos")
     assert message in agentd("eval", "--tree", tree, *options, status=2).stderr
     assert orchard.resets == 0
@@ -104,17 +67,17 @@ def job_with_gate(tree, **gate):
     return train(config, folder_for(config), {})
 
 
-@pytest.mark.parametrize(("measure", "mean"), [("apple", 3), ("quince", 0)])
+@pytest.mark.parametrize(("measure", "mean"), [("pear", 3), ("cider", 0)])
 def test_a_gate_measures_any_item_that_its_world_declares(orchard, tree, measure, mean):
-    tree.write_text(PICKING.replace("tree: [", "tree: [reach, "))
+    tree.write_text("task: harvest\ntree: [reach, {act: {shake: 1, ticks: 3}}]")
     publish_dial(0.99)
     scores = job_with_gate(tree, world=orchard.endpoint, measure=measure).scores["gate"]
     assert (scores["candidate"], scores["current"]) == (mean, mean)
 
 
 def test_a_typo_in_a_gates_tree_is_refused_before_training(orchard, tree, home):
-    tree.write_text("task: harvest\ntree: [reach, {has: aple}]")
-    with pytest.raises(InputError, match=r"gate cannot be played: .*tree.yaml:2:.*did you mean 'apple'"):
+    tree.write_text("task: harvest\ntree: [reach, {has: cidr}]")
+    with pytest.raises(InputError, match=r"gate cannot be played: .*tree.yaml:2:.*did you mean 'cider'"):
         job_with_gate(tree, world=orchard.endpoint)
     tree.write_text("tree: [reach, {has: plank}]")
     with pytest.raises(InputError, match=r"gate cannot be played: .*tree.yaml:1:.*did you mean 'planks'"):

@@ -15,7 +15,7 @@ from agentd.net.keys import KeyFolder
 from agentd.worlds.protocol import Task, WorldError
 from agentd.worlds.wire import server
 from agentd.worlds.wire.client import RemoteWorld
-from support.serving import Watched, free_endpoint, served
+from support.serving import ReportingClient, free_endpoint, served
 from support.tiny_world import TinyWorld
 
 FOREST = Task("forest")
@@ -84,7 +84,7 @@ def test_nonsense_is_a_fault_and_the_step_is_sent_again(nonsense):
     delays = []
     with (
         scripted([nonsense, {"reward": 1}]) as endpoint,
-        closing(Watched(endpoint, waiting=delays.append)) as world,
+        closing(ReportingClient(endpoint, waiting=delays.append)) as world,
     ):
         world.reset(0, FOREST)
         assert world.step({}).reward == 1
@@ -94,7 +94,7 @@ def test_nonsense_is_a_fault_and_the_step_is_sent_again(nonsense):
 def test_busy_is_waited_out_and_is_no_fault(monkeypatch):
     monkeypatch.setattr(server, "BUSY_AFTER_S", 0.05)
     delays, slow = [], TinyWorld(reset_s=1)
-    with served(slow) as endpoint, closing(Watched(endpoint, waiting=delays.append)) as world:
+    with served(slow) as endpoint, closing(ReportingClient(endpoint, waiting=delays.append)) as world:
         assert world.reset(0, FOREST).tick == 0
     assert {delay.kind for delay in delays if delay} == {"busy"}
     assert slow.resets == 1
