@@ -194,7 +194,7 @@ def test_under_repeat_the_command_takes_up_the_build_that_a_loaded_tree_interrup
     assert laid.items() < standing(site).items()
 
 
-def test_a_reload_does_not_abandon_a_build_that_was_loaded_beside_the_commands(builder, processes):
+def test_a_reload_does_not_abandon_a_build_that_was_loaded_beside_the_commands(builder, processes, site):
     daemon, client = builder(*HUT, "--set", "task.size=[24, 16, 24]", "--paused"), processes.client()
     status_when(client)
     client.step(60)
@@ -204,6 +204,10 @@ def test_a_reload_does_not_abandon_a_build_that_was_loaded_beside_the_commands(b
     client.step(60)
     daemon.send_signal(signal.SIGHUP)
     wait_for(lambda: "is a loaded tree's" in daemon.said)
+    client.resume()
+    daemon.result()
+    house = {(x + 8, y, z + 8): name for (x, y, z), name in drawn("house").items()}
+    assert house.items() <= standing(site).items()
 
 
 @pytest.mark.parametrize("then", ["another plot", "the same", "another job", "repeat"])
