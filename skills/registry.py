@@ -22,6 +22,8 @@ from agentd.worlds.protocol import Action, Capabilities, Task
 F = TypeVar("F", bound=Callable[..., Any])
 
 Steps: TypeAlias = Generator[Action, None, None]
+Attempt: TypeAlias = Generator[Action, None, bool]
+"""Steps that end by saying whether they worked."""
 Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0)]
 Names: TypeAlias = tuple[str, ...] | Callable[..., Iterable[str]]
 """Fixed names, or a function of the node's parameters that gives them."""

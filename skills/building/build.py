@@ -2,9 +2,8 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,16 +12,13 @@ from agentd.skills.agent import Agent
 from agentd.skills.building.kernels.stacking import StackPlanner, first_overhang, grounded, lowest_first
 from agentd.skills.building.ownership import Ownership
 from agentd.skills.building.placement import Placement
-from agentd.skills.registry import Failed
+from agentd.skills.registry import Attempt, Failed
 from agentd.worlds.blueprints.blueprint import Blueprint, material
 from agentd.worlds.blueprints.fit import fit
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.kernels.rules import NOWHERE, VERBS, Cell, Grid
 from agentd.worlds.building.site import FINISHED_PLOTS, held_plot
 from agentd.worlds.protocol import Action
-
-Attempt: TypeAlias = Generator[Action, None, bool]
-"""Steps that end by saying whether they worked."""
 
 _REMOVED, _CLEARING = "blocks_removed", "clearing"
 _MAX_MISPREDICTIONS = 25

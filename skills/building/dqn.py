@@ -3,8 +3,8 @@
 import numpy as np
 
 from agentd.models.builder.model import BuilderModel
-from agentd.skills.building.build import Attempt, Build
-from agentd.skills.registry import Failed, Steps
+from agentd.skills.building.build import Build
+from agentd.skills.registry import Attempt, Failed, Steps
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.kernels.batch import ATTACK_PITCH, MOVES, PLACE, Rewards, SiteBatch
 from agentd.worlds.building.kernels.rules import NOWHERE, Cell

@@ -13,6 +13,7 @@ from agentd.skills.registry import Count, Failed, Item, Steps, condition, skill
 from agentd.skills.survival.craft import craft, crafting_skill, enough
 from agentd.skills.survival.looking import MODELS, WALKING
 from agentd.skills.survival.route import Route
+from agentd.skills.survival.sparing import walk_off
 from agentd.worlds.blueprints import Blueprint
 from agentd.worlds.blueprints.fit import fit
 from agentd.worlds.building.site import FINISHED_PLOTS, build_at_risk, held_plot, plots_in
@@ -133,4 +134,4 @@ def leave_build(agent: Agent) -> Steps:
     name = build_at_risk(agent.obs, bool(agent.last_action.get("attack")))
     if name is None:
         raise Failed("no build is near")
-    yield from plots.walk_off(agent, name)
+    yield from walk_off(agent, name)

@@ -4,11 +4,11 @@ from collections import Counter
 
 import numpy as np
 
-from agentd.skills.building.build import Attempt, Build
+from agentd.skills.building.build import Build
 from agentd.skills.building.kernels import scaffolding
 from agentd.skills.building.kernels.scaffolding import DESCEND, NO_PITCH, STRICT, TUNNEL, SearchGrid
 from agentd.skills.building.kernels.stacking import UNLIMITED, lowest_first
-from agentd.skills.registry import Failed, Steps
+from agentd.skills.registry import Attempt, Failed, Steps
 from agentd.worlds.blueprints.blueprint import material
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.kernels.rules import AHEAD, PLACE, Cell, Pose

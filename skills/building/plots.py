@@ -1,36 +1,27 @@
-"""Plots in the survival world: choosing one, walking off it and back, and sparing what is built there."""
+"""Plots in the survival world: naming one, choosing its site, and walking back to it."""
 
 import math
 import re
 import zlib
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
-from itertools import count, product
+from collections.abc import Iterable, Mapping
+from itertools import product
 
 import numpy as np
 
 from agentd.skills.agent import Agent
 from agentd.skills.building.placement import Size
 from agentd.skills.registry import Failed, Steps
-from agentd.skills.survival.digging import Attempt, tunnel_step
-from agentd.skills.survival.looking import MAYBE_SWIMMING, see, wrapped
+from agentd.skills.survival.looking import MAYBE_SWIMMING, see
 from agentd.skills.survival.route import STUCK, Route
+from agentd.skills.survival.sparing import HEADROOM, claim_again, yaw_to
 from agentd.worlds.blueprints import Blueprint
-from agentd.worlds.building.site import MADE, ObservedSite, Plot, build_at_risk, covers, held_plot, plots_in
-from agentd.worlds.building.verbs import MAX_PLOT_SIDE
-from agentd.worlds.protocol import Action
+from agentd.worlds.building.site import MADE, ObservedSite, Plot, plots_in
 
-DEPTH, HEADROOM = 4, 14
-"""How far below the feet a site's ground may lie, and how far above the blueprint it may be cleared."""
+DEPTH = 4
+"""How far below the feet a site's ground may lie."""
 _UNFIT = ("water", "lava", "bedrock", *MADE)
-LANDING_TICKS = 10
-"""A claim needs firm footing, and a jump lasts about this long."""
 WALK_TICKS = 300
 """Of walking back, before the tree gets a turn to free the agent."""
-DOORSTEPS, LEAVING_STRIDES = 2, 5
-MOST_RETREATS = 3
-"""The times that one skill may walk away from a build and start again."""
-_HARMFUL = frozenset({"attack", "place"})
 
 
 def plot_name(blueprint: Blueprint, number: int) -> str:
@@ -95,40 +86,10 @@ def best_site(
     return best
 
 
-def sparing_builds(agent: Agent, start: Callable[[], Steps]) -> Steps:
-    """Run a survival skill. Where a blow or a block could harm a build, walk off and start the skill again.
-
-    An agent that cannot get clear goes on without those blows and blocks.
-    """
-    for retreats in count():
-        with closing(start()) as steps:
-            for action in steps:
-                name = None if _HARMFUL.isdisjoint(action) else build_at_risk(agent.obs, striking=True)
-                if name and retreats < MOST_RETREATS and any(map(action.get, _HARMFUL)):
-                    break
-                yield {key: action[key] for key in action if key not in _HARMFUL} if name else action
-            else:
-                return
-        yield from walk_off(agent, name)
-
-
-def walk_off(agent: Agent, name: str) -> Steps:
-    """Walk out of a build and away from it, breaking nothing."""
-    if covers(plots_in(agent.obs)[name]) and (yield from _claim_again(agent, name)):
-        yield from _step_outside(agent)
-    route = agent.memory(Route)
-    route.start_afresh(agent)
-    if plot := plots_in(agent.obs).get(name):
-        (x, _, z), (size_x, _, size_z) = plot["corner"], plot["size"]
-        route.heading = _yaw_to(agent, -x - size_x / 2 + 1, -z - size_z / 2 + 1)
-    for _ in range(LEAVING_STRIDES):
-        yield from route.stride(agent)
-
-
 def go_back(agent: Agent, name: str) -> Steps:
     """Walk to a plot's free rows, and claim it again."""
     route, until = agent.memory(Route), agent.tick + WALK_TICKS
-    while not (yield from _claim_again(agent, name)):
+    while not (yield from claim_again(agent, name)):
         plot = plots_in(agent.obs).get(name)
         if plot is None or route.frustration >= STUCK or agent.tick >= until:
             raise Failed("has not got back onto the plot where the build was begun")
@@ -136,44 +97,5 @@ def go_back(agent: Agent, name: str) -> Steps:
         far_x, far_z = x + size_x - 1, z + size_z - 1
         ways = (far_x, min(max(0, z), far_z)), (min(max(0, x), far_x), far_z)
         if agent.tick >= route.ignore_trees_until:
-            route.lean_towards(agent, _yaw_to(agent, *min(ways, key=lambda way: math.hypot(*way))), 1)
+            route.lean_towards(agent, yaw_to(agent, *min(ways, key=lambda way: math.hypot(*way))), 1)
         yield from route.stride(agent, swimming=see(agent).flags["swimming"] > MAYBE_SWIMMING)
-
-
-def _claim_again(agent: Agent, name: str) -> Attempt:
-    """Once the agent has landed, try taller boxes, since something may have been put on top of the plot."""
-    for higher in (*[0] * LANDING_TICKS, *range(1, HEADROOM + 1)):
-        plot = plots_in(agent.obs).get(name)
-        if plot is None or plot["held"] or not covers(plot, free_rows=True):
-            break
-        if not -MAX_PLOT_SIDE <= plot["corner"][1] <= 0:
-            break
-        x, y, z = plot["size"]
-        size = [x, min(y + higher, 2 * MAX_PLOT_SIDE), z]
-        yield {"build": "claim", "name": name, "corner": plot["corner"], "size": size}
-    return held_plot(agent.obs) == name
-
-
-def _step_outside(agent: Agent) -> Steps:
-    """By the build verbs to the plot's free rows, or else to a doorway on its edge and on through it."""
-    from agentd.worlds.building.kernels import rules
-
-    grid = agent.site.grid
-    poses, ways = [agent.site.pose], {agent.site.pose: list[Action]()}
-    for pose in poses:
-        for verb in (*rules.STEPS, rules.FORWARD, rules.LEFT, rules.RIGHT):
-            after = rules.moved(grid, pose, verb)
-            if after not in ways and rules.on_site(grid, after[0], after[2]):
-                ways[after] = [*ways[pose], {"build": rules.VERBS[verb]}]
-                poses.append(after)
-    free = [pose for pose in poses if pose[0] == grid.shape[0] - 1 or pose[2] == grid.shape[2] - 1]
-    doorways = [pose for pose in poses if not rules.on_site(grid, *rules.moved(grid, pose, rules.STEP)[::2])]
-    if free or doorways:
-        yield from ways[(free or doorways)[0]]
-    for _ in range(DOORSTEPS if doorways and not free else 0):
-        yield from tunnel_step(agent, agent.yaw)
-
-
-def _yaw_to(agent: Agent, east: float, south: float) -> float:
-    """In the agent's own reckoning, which a claim's turns have put out of step with the world's."""
-    return agent.yaw + float(wrapped(math.degrees(math.atan2(-east, south)) - agent.obs["yaw"]))

@@ -12,8 +12,9 @@ from agentd.models.survival.names import MOVES, STRIKE, Move
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Failed, Steps
 from agentd.skills.survival.digging import LONGEST_BREAK, hold, strike
-from agentd.skills.survival.looking import WALKING, model_of, see, survival_skill
+from agentd.skills.survival.looking import WALKING, model_of, see
 from agentd.skills.survival.route import Route
+from agentd.skills.survival.sparing import survival_skill
 
 MOST_MOVES = 40
 OUT_OF_SIGHT = 17.0

@@ -7,10 +7,11 @@ from typing import TypeAlias
 from agentd.base.errors import InputError
 from agentd.models.survival.names import STATIONS, Command
 from agentd.skills.agent import Agent
-from agentd.skills.registry import Count, Failed, Item, Steps, Tool, condition, skill
+from agentd.skills.registry import Attempt, Count, Failed, Item, Steps, Tool, condition, skill
 from agentd.skills.survival.craft_plan import CraftPlanner, State, Target, planner_for, target_of
-from agentd.skills.survival.digging import Attempt, clear, hold, look, nearest_axis
-from agentd.skills.survival.looking import LOOKING, MODELS, missing_keys, model_of, see, survival_skill
+from agentd.skills.survival.digging import clear, hold, look, nearest_axis
+from agentd.skills.survival.looking import LOOKING, MODELS, missing_keys, model_of, see
+from agentd.skills.survival.sparing import survival_skill
 from agentd.worlds.protocol import Capabilities, Task
 from agentd.worlds.survival import COMMANDS, KEYS
 

@@ -2,17 +2,13 @@
 
 from collections.abc import Generator
 from itertools import repeat
-from typing import TypeAlias
 
 import numpy as np
 
 from agentd.skills.agent import Agent
-from agentd.skills.registry import Steps
+from agentd.skills.registry import Attempt, Steps
 from agentd.skills.survival.looking import changed_share, facing, frame_of, see
 from agentd.worlds.protocol import Action
-
-Attempt: TypeAlias = Generator[Action, None, bool]
-"""Steps that end by saying whether they worked."""
 
 LONGEST_BREAK = {"log": 75, "leaves": 12, "soil": 35, "crafting_table": 95, "iron_ore": 32, "coal": 52}
 ROCK_BY_HAND = 160

@@ -1,9 +1,8 @@
 """Looking: the shared percept, turning the head, and the conditions on the view."""
 
 import math
-from collections.abc import Callable, Collection, Iterable
-from functools import partial, wraps
-from typing import Any, TypeVar
+from collections.abc import Collection, Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +10,9 @@ from numpy.typing import NDArray
 from agentd.models.survival.model import Percept, SurvivalModel
 from agentd.models.survival.names import MAP_SIZE
 from agentd.skills.agent import Agent
-from agentd.skills.registry import Failed, Names, Steps, condition, skill
-from agentd.worlds.protocol import Action, Capabilities, Task
+from agentd.skills.registry import Failed, condition
+from agentd.worlds.protocol import Action, Capabilities
 from agentd.worlds.survival import FRAME_SIZE
-
-F = TypeVar("F", bound=Callable[..., Steps])
 
 MODELS = ("survival",)
 LOOKING = ("pov", "camera")
@@ -29,28 +26,6 @@ STALE_AFTER = 8
 TRUNK_NEAR = 9.0
 """In moves: from here on, chopping takes over from searching."""
 SURELY_SWIMMING, MAYBE_SWIMMING = 0.85, 0.2
-
-
-def survival_skill(needs: Names = MOVING, prepare: Callable[..., Task] | None = None) -> Callable[[F], F]:
-    """Register a skill that plays by eye. It neither strikes nor places where that could harm a build."""
-
-    def register(function: F) -> F:
-        @wraps(function)
-        def careful(agent: Agent, *arguments: Any, **named: Any) -> Steps:
-            start = partial(function, agent, *arguments, **named)
-            if "claims" in agent.world.observations:
-                from agentd.skills.building.plots import (
-                    sparing_builds,  # It walks, so it imports this module.
-                )
-
-                yield from sparing_builds(agent, start)
-            else:
-                yield from start()
-
-        skill(needs=needs, models=MODELS, prepare=prepare)(careful)
-        return function
-
-    return register
 
 
 class _LastLook:

@@ -8,12 +8,13 @@ import numpy as np
 from agentd.models.survival.model import Percept
 from agentd.models.survival.names import AHEAD
 from agentd.skills.agent import Agent
-from agentd.skills.registry import Count, Failed, Steps, condition
+from agentd.skills.registry import Attempt, Count, Failed, Steps, condition
 from agentd.skills.survival import digging, looking
 from agentd.skills.survival.chop import PICKUP_TICKS
 from agentd.skills.survival.craft import StationMemory
-from agentd.skills.survival.digging import TUNNEL_PITCH, Attempt, hold, look, nearest_axis, tunnel_step
-from agentd.skills.survival.looking import model_of, require_trained, see, survival_skill, view_condition
+from agentd.skills.survival.digging import TUNNEL_PITCH, hold, look, nearest_axis, tunnel_step
+from agentd.skills.survival.looking import model_of, require_trained, see, view_condition
+from agentd.skills.survival.sparing import survival_skill
 from agentd.worlds.protocol import Positive
 from agentd.worlds.survival import EYE_HEIGHT
 

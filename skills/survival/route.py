@@ -9,8 +9,8 @@ import numpy as np
 
 from agentd.models.survival.names import BEARINGS
 from agentd.skills.agent import Agent
-from agentd.skills.registry import Steps
-from agentd.skills.survival.digging import Attempt, hold, look
+from agentd.skills.registry import Attempt, Steps
+from agentd.skills.survival.digging import hold, look
 from agentd.skills.survival.looking import MAYBE_SWIMMING, changed_share, facing, frame_of, see, wrapped
 
 TRAVEL_PITCH = 8.0

@@ -4,11 +4,12 @@ import numpy as np
 
 from agentd.models.survival.names import AHEAD, MAP_SIZE
 from agentd.skills.agent import Agent
-from agentd.skills.registry import Failed, Steps, condition
+from agentd.skills.registry import Attempt, Failed, Steps, condition
 from agentd.skills.survival import looking
-from agentd.skills.survival.digging import Attempt, hold, look, nearest_axis, stair_step, tunnel_step
-from agentd.skills.survival.looking import TRUNK_NEAR, WALKING, facing, see, survival_skill
+from agentd.skills.survival.digging import hold, look, nearest_axis, stair_step, tunnel_step
+from agentd.skills.survival.looking import TRUNK_NEAR, WALKING, facing, see
 from agentd.skills.survival.route import STUCK, TRAVEL_PITCH, Route
+from agentd.skills.survival.sparing import survival_skill
 
 SURVEY_EVERY, SURVEY_IN_CAVES_EVERY = 70, 16
 SURVEY_VIEWS = 4
