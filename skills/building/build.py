@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentd.skills.agent import Agent
-from agentd.skills.building.kernels.stacking import StackPlanner, first_overhang, grounded, lowest_first
+from agentd.skills.building.kernels.stacking import StackPlanner, first_overhang, lowest_first
 from agentd.skills.building.ownership import Ownership
 from agentd.skills.building.placement import Placement
 from agentd.skills.registry import Attempt, Failed
@@ -32,7 +32,7 @@ class StackablePart:
         self._site, self._world = build.site, build.agent.world
         self.surprises = build.surprises
         grid, goal = build.site.grid, build.affordable(reclaim=False)
-        self.cells = grounded((goal != 0) & ((grid == 0) | (grid == goal)))
+        self.cells = rules.grounded((goal != 0) & ((grid == 0) | (grid == goal)))
         top = first_overhang((goal != 0) & ~self.cells & (build.wanted != 0))
         if top is not None and self._world.can_scaffold:
             laid = (grid != 0) & (build.wanted == grid)
@@ -57,7 +57,9 @@ class Build:
         """Who gets the credit for blocks placed now."""
         self.scaffold = fit(scaffold, agent.world).place or scaffold
         self._fits = placement.fits
-        self._items = {material(self.scaffold), *(material(each.place) for each in self._fits if each.place)}
+        self._fit_items = np.array(["", *(material(each.place or "") for each in self._fits[1:])])
+        self._items = {material(self.scaffold), *filter(None, self._fit_items.tolist())}
+        self._inexact = np.array([each.why is not None for each in self._fits])
         self._fit_numbers = np.zeros_like(self.site.grid)
         self._fit_numbers[placement.box] = placement.cells * placement.placeable
         self.wanted = self.site.palette.renumber(self._fit_numbers, [each.seen for each in self._fits])
@@ -68,12 +70,14 @@ class Build:
         self._blocks = int(np.count_nonzero(self.wanted))
         self._results, self._plot = agent.results, held_plot(agent.obs) if own_plot else None
         loans = {material(self.scaffold)} if agent.task.inventory is None else self._items
+        self.of_loans = np.isin(self._fit_items, list(loans))[self._fit_numbers]
+        """The cells that want a material which also serves as scaffolding."""
         self._ownership = Ownership(agent, placement, self.wanted, loans, own_plot)
         self._ledger, self._digest = self._ownership.ledger, zlib.crc32((self.wanted != 0).tobytes())
         # What a reset put on the site is nobody's work, and clearing that was under way goes on.
         self._ownership.may_clear = clear or not agent.tick or agent.notes.get(_CLEARING) == self._digest
         self._recount()
-        self._obstructed = self.obstruction()
+        self._obstructed = bool(self.obstruction())
         self._ownership.may_clear |= not (self._obstructed or own_plot)
         self._first_tick, self._first_right, self._best = agent.tick, self._right, self._right
         self.surprises = 0
@@ -100,7 +104,7 @@ class Build:
         self._stackable = None
 
     def allow_clearing(self) -> None:
-        self._ownership.may_clear, self._obstructed = True, None
+        self._ownership.may_clear, self._obstructed = True, False
         self._recount()
         self._report()
 
@@ -119,11 +123,9 @@ class Build:
 
     def start_work(self, builder: str) -> None:
         """A site that was obstructed when it was surveyed is not touched."""
-        if self._obstructed:
-            self._obstructed = self.obstruction()
-        if self._obstructed:
-            raise Failed(self._obstructed)
-        self._builder = builder
+        if self._obstructed and (why := self.obstruction()):
+            raise Failed(why)
+        self._builder, self._obstructed = builder, False
 
     def blueprint(self) -> Blueprint:
         cells = np.where(self._ownership.in_the_way(self.theirs), self.wanted, self.target)
@@ -215,9 +217,7 @@ class Build:
         if reclaim and self.agent.world.can_scaffold:
             held += self._count(grid[grid != self.target])
         cells = lowest_first((grid != self.wanted) & (self.wanted != 0) & ~self.theirs)
-        items = np.array([material(each.place or "") for each in self._fits])[
-            self._fit_numbers[tuple(cells.T)]
-        ]
+        items = self._fit_items[self._fit_numbers[tuple(cells.T)]]
         return {item: cells[items == item][held[item] :] for item in np.unique(items).tolist()}
 
     def _tally(self, cell: Cell, block: int, sign: int) -> None:
@@ -226,7 +226,7 @@ class Build:
         self._standing[material(self.site.palette.names[block])] += sign
         if block == self.wanted[cell]:
             self._right += sign
-            self._approximate += sign * (self._fits[self._fit_numbers[cell]].why is not None)
+            self._approximate += sign * int(self._inexact[self._fit_numbers[cell]])
         else:
             self._wrong += sign
 
@@ -240,9 +240,7 @@ class Build:
         self._right = int(np.count_nonzero(right))
         self._wrong = int(np.count_nonzero((grid != target) & (grid != 0)))
         self._wrong += int(np.count_nonzero(self._ownership.in_the_way(theirs)))
-        self._approximate = int(
-            np.array([bool(each.why) for each in self._fits])[self._fit_numbers[right]].sum()
-        )
+        self._approximate = int(self._inexact[self._fit_numbers[right]].sum())
         self._standing = self._count(grid[grid != 0])
         self._results["left_standing"] = int(np.count_nonzero(theirs))
 

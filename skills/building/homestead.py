@@ -10,10 +10,10 @@ from agentd.skills.building.nodes import SITE, BlueprintFile, needs_verbs
 from agentd.skills.building.placement import place
 from agentd.skills.building.plots import plot_name
 from agentd.skills.registry import Count, Failed, Item, Steps, condition, skill
-from agentd.skills.survival.craft import craft, crafting_skill, enough
+from agentd.skills.survival.craft import craft, enough
 from agentd.skills.survival.looking import MODELS, WALKING
 from agentd.skills.survival.route import Route
-from agentd.skills.survival.sparing import walk_off
+from agentd.skills.survival.sparing import survival_skill, walk_off
 from agentd.worlds.blueprints import Blueprint
 from agentd.worlds.blueprints.fit import fit
 from agentd.worlds.building.site import FINISHED_PLOTS, build_at_risk, held_plot, plots_in
@@ -78,7 +78,7 @@ def plot_free(agent: Agent, blueprint: BlueprintFile, plot: Positive = 1) -> boo
     return True
 
 
-@crafting_skill
+@survival_skill(("inventory", "craft"))
 def craft_blocks(agent: Agent, blueprint: BlueprintFile, plot: Positive = 1) -> Steps:
     """Craft the blocks that a blueprint still takes."""
     yield from craft(agent, _still_needed(agent, blueprint, plot))
@@ -98,7 +98,7 @@ def claim_site(
 ) -> Steps:
     """In the survival world, claim the best site for a blueprint among those that the agent is standing in.
 
-    It fails unless one is dry and can be levelled by taking away at most `most_digging` blocks. If the
+    It fails unless one is dry and can be levelled with no more work than `most_digging` blocks. If the
     blueprint has been begun on a plot already, it walks back and claims that one again. Another number
     for `plot` asks for a further copy.
     """

@@ -6,10 +6,10 @@ import numpy as np
 
 from agentd.skills.agent import Agent
 from agentd.skills.building.kernels.scaffolding import LANE, lanes_of
-from agentd.skills.building.kernels.stacking import StackPlanner, first_overhang, grounded
+from agentd.skills.building.kernels.stacking import StackPlanner, first_overhang
 from agentd.skills.building.placement import Placement
 from agentd.worlds.blueprints.blueprint import material
-from agentd.worlds.building.kernels.rules import Cell, Cells, Grid, inside
+from agentd.worlds.building.kernels.rules import Cell, Cells, Grid, grounded, inside
 from agentd.worlds.building.site import FURNITURE, MADE, held_plot
 
 _NOTE = "scaffolding"

@@ -86,10 +86,11 @@ class ScaffoldPlanner:
         self._ranks = order.argsort().reshape(size_x, size_z).astype(np.int32)
         self._seen = np.zeros((size_x, size_y + 1, size_z, 4), np.bool_)
         self._goal = build.target
+        self._reserved = np.zeros_like(build.theirs)
         self._rank = 0
         self._licence = STRICT
         self._tries: Counter[Cell] = Counter()
-        self._gave_up = self._clearing = False
+        self._gave_up = False
 
     def run(self) -> Steps:
         """Pass over the site until it is as good as the materials allow."""
@@ -106,7 +107,7 @@ class ScaffoldPlanner:
     def clear(self) -> Steps:
         """Take away what may go, and build nothing."""
         self._build.start_work("planner")
-        self._clearing = True
+        self._reserved = self._build.of_loans
         while True:
             self._goal = self._build.target * (self._build.target == self._site.grid)
             if (yield from self._pass()):
@@ -114,9 +115,8 @@ class ScaffoldPlanner:
 
     @property
     def _area(self) -> SearchGrid:
-        return SearchGrid(
-            self._site.grid, self._goal, self._build.theirs, self._licence, self._ranks, self._seen
-        )
+        grid, theirs = self._site.grid, self._build.theirs
+        return SearchGrid(grid, self._goal, theirs, self._reserved, self._licence, self._ranks, self._seen)
 
     def _pass(self) -> Attempt:
         """False if it was cut short because somebody else's blocks came or went."""
@@ -137,7 +137,7 @@ class ScaffoldPlanner:
                     tidy_lane = lane_end
                 continue
             cell, verb, in_sight = scaffolding.next_job(self._area, columns, free)
-            if verb == rules.BREAK and self._licence == scaffolding.BREAK_FROM_ANYWHERE:
+            if verb == rules.BREAK and STRICT < self._licence < scaffolding.REDO:
                 free = rank
             if in_sight and (yield from self._work_on(cell, verb, free)):
                 self._licence = STRICT
@@ -212,8 +212,8 @@ class ScaffoldPlanner:
         changed = self._site.changed
         ranks = [0] if changed is None else [int(self._ranks[x, z]) for x, _, z, _ in changed]
         self._rank = min([self._rank, *ranks])
-        for x, y, z, _ in (changed or ()) if self._clearing else ():
-            if self._site.grid[x, y, z] == self._build.wanted[x, y, z] != 0:
+        for x, y, z, _ in changed or ():
+            if self._reserved[x, y, z] and self._site.grid[x, y, z] == self._build.wanted[x, y, z]:
                 self._goal[x, y, z] = self._site.grid[x, y, z]  # A loan that lands in its place stays.
         return foretold
 

@@ -19,6 +19,10 @@ from agentd.worlds.building.site import MADE, ObservedSite, Plot, plots_in
 
 DEPTH = 4
 """How far below the feet a site's ground may lie."""
+_OUT_OF_REACH = np.s_[:-5, 6:, :-5]
+"""The part of a site that is in reach neither from its ground nor from pillars in its free rows."""
+_PILLAR_IN_THE_BUILD = 100
+"""Clearing that part leaves blocks of the build in mid-air, so it counts as digging so many more."""
 _UNFIT = ("water", "lava", "bedrock", *MADE)
 WALK_TICKS = 300
 """Of walking back, before the tree gets a turn to free the agent."""
@@ -79,10 +83,11 @@ def best_site(
         if not len(open_air):
             continue
         top = lowest_top + int(open_air[0])
-        if counts[y:top].sum() < least and not unfit[columns][:, y : top + 2].any():
-            least = counts[y:top].sum()
+        in_the_way = solid[columns][:, y:top]
+        digging = in_the_way.sum() + _PILLAR_IN_THE_BUILD * in_the_way[_OUT_OF_REACH].any()
+        if digging < least and not unfit[columns][:, y : top + 2].any():
             corner = [x - feet[0], y - feet[1], z - feet[2]]
-            best = {"corner": corner, "size": [needed[0], top - y, needed[2]]}
+            best, least = {"corner": corner, "size": [needed[0], top - y, needed[2]]}, digging
     return best
 
 

@@ -181,9 +181,6 @@ def _planner_of(agent: Agent) -> CraftPlanner:
     return planner_for(model_of(agent), agent.memory(_usable))
 
 
-crafting_skill = survival_skill(("inventory", "craft"))
-
-
 @survival_skill(("inventory",), _check_makers)
 def craft(agent: Agent, items: Item | dict[Item, Count]) -> Steps:
     """Make these items, and whatever they need first: `craft: wooden_pickaxe`, `craft: {stick: 8}`.

@@ -31,8 +31,6 @@ MOST_MISTAKES, FALSE_ALARM_PAUSE = 3, 40
 USUAL_TABLE = (30.0, 2.2)
 """The pitch and distance of a table that the agent has placed on level ground."""
 
-fetching_skill = survival_skill((*looking.MOVING, "inventory"))
-
 
 class MineMemory:
     """What the agent remembers of its digging. Forgetting the depth would take it down into the lava."""
@@ -112,7 +110,7 @@ def sees(agent: Agent, block: Findable = "iron_ore") -> bool:
     return _patch(see(agent, max_age=looking.STALE_AFTER), block) is not None
 
 
-@fetching_skill
+@survival_skill((*looking.MOVING, "inventory"))
 def mine(agent: Agent, block: Findable = "iron_ore") -> Steps:
     """Break and collect every such block that can be seen from here: a whole vein, say."""
     require_trained(block, model_of(agent).trained_with.masks)
@@ -125,7 +123,7 @@ def mine(agent: Agent, block: Findable = "iron_ore") -> Steps:
         raise Failed(f"got no {block}")
 
 
-@fetching_skill
+@survival_skill((*looking.MOVING, "inventory"))
 def take_table(agent: Agent) -> Steps:
     """Break the crafting table nearby and pick it up again. It also succeeds if that is already done."""
     stations = agent.memory(StationMemory)

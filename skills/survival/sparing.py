@@ -5,18 +5,16 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import wraps
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 from agentd.skills.agent import Agent
-from agentd.skills.registry import Attempt, Names, Steps, skill
+from agentd.skills.registry import Attempt, F, Names, Steps, skill
 from agentd.skills.survival.digging import tunnel_step
 from agentd.skills.survival.looking import MODELS, MOVING, wrapped
 from agentd.skills.survival.route import Route
 from agentd.worlds.building.site import build_at_risk, covers, held_plot, plots_in
 from agentd.worlds.building.verbs import MAX_PLOT_SIDE
 from agentd.worlds.protocol import Action, Task
-
-F = TypeVar("F", bound=Callable[..., Steps])
 
 HEADROOM = 14
 """How far above its blueprint a plot may be cleared."""

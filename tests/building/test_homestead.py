@@ -7,13 +7,14 @@ from agentd.base.errors import InputError
 from agentd.models.provider import Models
 from agentd.runtime.events import Ticked
 from agentd.runtime.loop import play
+from agentd.skills.building.plots import best_site
 from agentd.trees.loader import load_tree
-from agentd.worlds.building.site import covers
+from agentd.worlds.building.site import ObservedSite, covers
 from agentd.worlds.protocol import Task
 from agentd.worlds.sim.blocks import ID
 from agentd.worlds.sim.homestead import HomesteadWorld
 from agentd.worlds.sim.survival_world import SurvivalWorld
-from support.building import Shift, tree
+from support.building import Shift, standing, tree
 
 BUILD_ONLY = """
 task: {name: homestead, inventory: {planks: 55}}
@@ -74,6 +75,26 @@ def test_from_empty_hands_to_a_hut_with_no_grid_until_the_wood_is_in(survival):
     assert planks_in(survival) == 55 <= planks_when_shown[0]
 
 
+@pytest.mark.parametrize("seed", [0, 20, 32, 181])
+def test_levelling_a_slope_lays_no_plank_of_the_hut_so_none_is_broken_later(survival, seed):
+    shift = Shift(
+        tree("gather_and_build.yaml", task_inventory={"planks": 56}), HomesteadWorld(survival), seed
+    )
+    shift.play(lambda agent: agent.results.get("exact"))
+    assert shift.episode.agent.results["wrong"] == 0 < shift.episode.agent.results["removed"]
+    assert shift.play().status == "success"
+    assert not standing(shift.world).items() & shift.broken
+
+
+@pytest.mark.parametrize(("most_digging", "is_claimed"), [(108, False), (109, True)])
+def test_a_site_that_takes_a_pillar_through_the_roof_to_clear_is_a_last_resort(most_digging, is_claimed):
+    grid = np.zeros((11, 22, 11), np.uint16)
+    grid[:6, 4, :6] = grid[0, 5:14, 0] = 1  # Ground for one site, and nine blocks on its first corner.
+    scouted = ObservedSite()
+    scouted.update({"grid": grid, "palette": ["air", "stone"], "pose": [5, 5, 5, 0]})
+    assert bool(best_site(scouted, (6, 3, 6), most_digging, ())) == is_claimed
+
+
 def test_a_blueprint_of_blocks_that_cannot_be_gathered_is_refused(survival):
     spec = load_tree("gather_and_build.yaml", {"blueprint": "house.yaml"})
     with pytest.raises(InputError, match="nether_bricks, which is no item here"):
@@ -86,6 +107,17 @@ def begun(survival, blocks, seed=2, **params):
     shift = Shift(spec, HomesteadWorld(survival), seed)
     shift.play(lambda agent: agent.results.get("exact", 0) >= blocks)
     return shift, spec
+
+
+def test_a_block_with_a_state_is_placed_as_its_item(survival):
+    world = HomesteadWorld(survival)
+    world.reset(0, Task("homestead", inventory={"planks": 2}))
+    world.step({"build": "claim", "name": "post", "corner": [0, 0, 0], "size": [1, 20, 1]})
+    obs = world.step({"build": "pillar", "block": "planks[axis=y]"}).obs
+    assert (planks_in(survival), obs["inventory"], obs["claims"]["post"]["placed"]) == (
+        1,
+        *[{"planks": 1}] * 2,
+    )
 
 
 def run(shift, tmp_path, text):

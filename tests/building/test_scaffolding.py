@@ -13,7 +13,7 @@ from agentd.runtime.events import Ticked
 from agentd.trees.document import SHIPPED
 from agentd.worlds.blueprints import load_blueprint
 from agentd.worlds.building.world import BuildingWorld
-from support.building import NAMES, blocks_of, build, saved, standing
+from support.building import NAMES, Shift, blocks_of, build, saved, standing, tree
 
 STRUCTURES = int(os.environ.get("AGENTD_RANDOM_STRUCTURES", 100))
 HOUSE = SHIPPED / "blueprints" / "house.yaml"
@@ -85,6 +85,19 @@ def test_the_examples_are_built_without_a_fall_that_would_hurt(path):
 def test_a_hut_takes_no_more_than_its_own_planks():
     result, world = build("hut.yaml", task_inventory={"oak_planks": 55})
     assert (result.status, result.inventory, len(standing(world))) == ("success", {}, 55)
+
+
+def test_where_clearing_takes_a_pillar_in_the_build_that_block_stays(tmp_path):
+    cells = np.zeros((5, 9, 5), int)
+    cells[:, 0] = cells[4, 8, 4] = NAMES.index("stone")
+    (tmp_path / "tree.yaml").write_text(f"tree: [{{survey: {saved(cells, tmp_path)}}}, clear_site]")
+    task = {
+        "task_name": "build",
+        "task_inventory": {"stone": 26},
+        "task_options": {"blocks": [[0, 8, 0, "glass"]]},
+    }
+    shift = Shift(tree(tmp_path / "tree.yaml", **task), BuildingWorld())
+    assert (shift.play().details["redone"], list(standing(shift.world).values())) == (0, ["stone"])
 
 
 def test_short_of_one_material_it_builds_the_rest_and_names_what_is_missing():

@@ -20,8 +20,8 @@ TUNNEL, DESCEND = -1, -2
 """Moves that are not single verbs: clear the way ahead and step into it, or break the block underfoot."""
 _MOVES = (rules.LEFT, rules.RIGHT, *rules.STEPS, rules.FORWARD, rules.PILLAR, TUNNEL, DESCEND)
 
-STRICT, BREAK_FROM_ANYWHERE, REDO = range(3)
-"""What a search may do. Only the last breaks blocks that are in their right places, to be laid again."""
+STRICT, BREAK_FROM_ANYWHERE, OUT_OF_TURN, REDO = range(4)
+"""What a search may do. The last two pillar in reserved cells, and the last also breaks finished work."""
 LANE = 3
 """So many columns in a line are built together, from one pillar at their end."""
 
@@ -60,6 +60,8 @@ class SearchGrid(NamedTuple):
     goal: Grid
     theirs: Cells
     """Blocks that are never broken."""
+    reserved: Cells
+    """Cells in which a pillar would become part of the build, and might shut in what is due before it."""
     licence: int
     ranks: Numbers
     seen: NDArray[np.bool_]
@@ -144,7 +146,7 @@ def pitch_for(grid: Grid, pose: Pose, cell: Cell, verb: int) -> int:
 
 @inline
 def _may_stand(area: SearchGrid, x: int, z: int, verb: int, free: int) -> bool:
-    return bool(area.ranks[x, z] >= free or (verb == rules.BREAK and area.licence == BREAK_FROM_ANYWHERE))
+    return bool(area.ranks[x, z] >= free or (verb == rules.BREAK and STRICT < area.licence < REDO))
 
 
 @kernel
@@ -216,7 +218,8 @@ def _try(area: SearchGrid, pose: Pose, move: int, free: int, trespass: int) -> t
     x, y, z, facing = pose
     if move == rules.PILLAR:
         price, gain = _clearing(area, (x, y + 2, z))
-        price += _PILLAR + trespass * (area.ranks[x, z] < free) + _BARRED * (y == grid.shape[1])
+        barred = y == grid.shape[1] or (area.reserved[x, y, z] and area.licence < OUT_OF_TURN)
+        price += _PILLAR + trespass * (area.ranks[x, z] < free) + _BARRED * barred
         return (x, y + 1, z, facing), price, gain - 1
     if move == DESCEND:
         price, gain = _clearing(area, (x, y - 1, z))

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from agentd.base.errors import InputError
 from agentd.base.jit import inline, kernel
 from agentd.worlds.building.kernels import rules
-from agentd.worlds.building.kernels.batch import MOVES, PLACE, Sites, pose_of
-from agentd.worlds.building.kernels.rules import DX, DZ, NOWHERE, Cell, Cells, Grid, Pose
+from agentd.worlds.building.kernels.batch import MOVES, PLACE, Sites, pose_at
+from agentd.worlds.building.kernels.rules import DX, DZ, NOWHERE, Cell, Cells, Grid, Pose, grounded
 
 Numbers = NDArray[np.int32]
 Verbs = NDArray[np.int8]
@@ -50,11 +50,6 @@ class Rehearsal(NamedTuple):
 def lowest_first(cells: Cells) -> NDArray[np.intp]:
     """A row of x, y and z for each cell that is set."""
     return np.argwhere(cells.transpose(1, 0, 2))[:, [1, 0, 2]]
-
-
-def grounded(present: Cells) -> Cells:
-    """The cells with no gap between them and the ground."""
-    return np.logical_and.accumulate(present, axis=1)
 
 
 def first_overhang(unstackable: Cells) -> int | None:
@@ -165,11 +160,6 @@ def search_space(size: tuple[int, ...], most_blocks: int) -> SearchSpace:
 
 
 @inline
-def _pose_at(queue: Numbers, row: int) -> Pose:
-    return int(queue[row, 0]), int(queue[row, 1]), int(queue[row, 2]), int(queue[row, 3])
-
-
-@inline
 def _enqueue(queue: Numbers, row: int, pose: Pose, parent: int, verb: int) -> None:
     queue[row, 0], queue[row, 1], queue[row, 2], queue[row, 3] = pose
     queue[row, _PARENT], queue[row, _VERB] = parent, verb
@@ -195,7 +185,7 @@ def _nearest(
     seen[start] = True
     row, rows = 0, 1
     while row < rows:
-        x, y, z, _ = pose = _pose_at(queue, row)
+        x, y, z, _ = pose = pose_at(queue, row)
         cell = rules.dropped(grid, pose, depth)
         if cell != NOWHERE and 0 < stages[cell] <= due:
             break
@@ -210,7 +200,7 @@ def _nearest(
                 rows += 1
         row += 1
     for visited in range(rows):
-        seen[_pose_at(queue, visited)] = False
+        seen[pose_at(queue, visited)] = False
     return row if row < rows else -1
 
 
@@ -230,7 +220,7 @@ def _rehearse(
         if row < 0:
             due += 1
             continue
-        pose, cell, _ = rules.apply(grid, _pose_at(search.queue, row), rules.PLACE, 0, 1, depth)
+        pose, cell, _ = rules.apply(grid, pose_at(search.queue, row), rules.PLACE, 0, 1, depth)
         waiting[stages[cell]] -= 1
         left -= 1
         planned = len(verbs)
@@ -279,7 +269,7 @@ def demonstrate(sites: Sites, depth: int, stages: Numbers, search: SearchSpace) 
     """The first action towards each site's nearest block of the lowest unfinished layer, or -1."""
     actions = np.empty(len(stages), np.int64)
     for index in range(len(actions)):
-        grid, pose = sites.grids[index], pose_of(sites, index)
+        grid, pose = sites.grids[index], pose_at(sites.poses, index)
         lowest = UNLIMITED
         for top, goal in zip(sites.tops[index].flat, sites.goals[index].flat):  # noqa: B905
             lowest = min(lowest, top if top < goal else UNLIMITED)

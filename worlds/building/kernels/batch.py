@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from agentd.base.jit import inline, kernel
 from agentd.worlds.building.kernels import rules
-from agentd.worlds.building.kernels.rules import DX, DZ, NOWHERE, Cell, Cells, Grid, Pose
+from agentd.worlds.building.kernels.rules import DX, DZ, NOWHERE, Cell, Grid, Pose
 from agentd.worlds.building.verbs import DEFAULT_PLACE_DEPTH
 
 Numbers = NDArray[np.int64]
@@ -142,11 +142,6 @@ class _View(NamedTuple):
     depth: int
 
 
-def _stack_heights(present: Cells) -> Heights:
-    """How many cells of each column are present, from the ground up to the first gap."""
-    return np.asarray(np.logical_and.accumulate(present, axis=1).sum(axis=1), np.int16)
-
-
 class SiteBatch:
     """`step` fills `rewards` and `outcomes`, and `observe` fills `observations` and `allowed`, in place."""
 
@@ -176,8 +171,8 @@ class SiteBatch:
         sites = self.sites
         sites.wanted[index] = self._types(wanted)
         sites.grids[index] = 0 if built is None else self._types(built)
-        sites.goals[index] = _stack_heights(wanted != 0)
-        sites.tops[index] = _stack_heights(sites.grids[index] != 0)
+        sites.goals[index] = rules.grounded(wanted != 0).sum(axis=1)
+        sites.tops[index] = rules.grounded(sites.grids[index] != 0).sum(axis=1)
         sites.poses[index], sites.last_actions[index] = pose, FORWARD
         sites.errors[index] = np.count_nonzero(sites.grids[index] != sites.wanted[index])
 
@@ -192,17 +187,17 @@ class SiteBatch:
 
 
 @inline
-def pose_of(sites: Sites, index: int) -> Pose:
-    return sites.poses[index, 0], sites.poses[index, 1], sites.poses[index, 2], sites.poses[index, 3]
+def pose_at(table: NDArray[np.integer], row: int) -> Pose:
+    return int(table[row, 0]), int(table[row, 1]), int(table[row, 2]), int(table[row, 3])
 
 
 @kernel
 def _step(sites: Sites, view: _View, worth: Rewards, actions: Numbers, paid: Floats, ends: Numbers) -> None:
     for index, action in enumerate(actions):
-        grid, wanted = sites.grids[index], sites.wanted[index]
+        grid, wanted, pose = sites.grids[index], sites.wanted[index], pose_at(sites.poses, index)
         block = action - PLACE + 1
         verb = MOVES[action] if action < PLACE else rules.BREAK if block > view.block_types else rules.PLACE
-        pose, cell, before = rules.apply(grid, pose_of(sites, index), verb, ATTACK_PITCH, block, view.depth)
+        pose, cell, before = rules.apply(grid, pose, verb, ATTACK_PITCH, block, view.depth)
         sites.poses[index], sites.last_actions[index] = pose, action
         reward = worth.step
         if cell != NOWHERE:
@@ -247,7 +242,7 @@ def _observe(sites: Sites, view: _View, observations: NDArray[np.uint8], allowed
     observations.fill(0)
     allowed[:] = True
     for index in range(len(observations)):
-        grid, wanted, pose = sites.grids[index], sites.wanted[index], pose_of(sites, index)
+        grid, wanted, pose = sites.grids[index], sites.wanted[index], pose_at(sites.poses, index)
         if not rules.on_site(grid, pose[0], pose[2]):
             continue
         used = _window(grid, wanted, pose, view, observations[index])

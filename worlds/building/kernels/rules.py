@@ -58,6 +58,11 @@ SIGHTS = np.array([cells + [(0, 0)] * (SIGHT_LENGTHS.max() - len(cells)) for cel
 """Indexed by pitch + 90, then by the step along the line."""
 
 
+def grounded(present: Cells) -> Cells:
+    """The cells with no gap between them and the ground."""
+    return np.logical_and.accumulate(present, axis=1)
+
+
 @inline
 def on_site(grid: Grid, x: int, z: int) -> bool:
     return bool(0 <= x < grid.shape[0] and 0 <= z < grid.shape[2])
