@@ -13,6 +13,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
+from agentd.worlds.blueprints.blueprint import material
 from agentd.worlds.building import verbs
 from agentd.worlds.building.kernels import rules
 from agentd.worlds.building.site import Palette, Plot
@@ -153,7 +154,8 @@ class HomesteadWorld:
         game = self._survival.game
         site.stock = {item: count for item, count in game.inventory.counts.items() if item in ID}
         site.act(action)
-        for *cell, name in site.changes:
+        for *cell, state in site.changes:
+            name = material(state)
             x, y, z = np.add(self._plot.corner, cell).tolist()
             broken = BLOCKS[game.terrain[x, y, z]]
             game.terrain[x, y, z] = _block_of(name)
