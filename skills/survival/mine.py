@@ -8,12 +8,13 @@ import numpy as np
 from agentd.models.survival.model import Percept
 from agentd.models.survival.names import AHEAD
 from agentd.skills.agent import Agent
-from agentd.skills.registry import Count, Failed, Steps, condition
+from agentd.skills.registry import Attempt, Count, Failed, Steps, condition
 from agentd.skills.survival import digging, looking
 from agentd.skills.survival.chop import PICKUP_TICKS
 from agentd.skills.survival.craft import StationMemory
-from agentd.skills.survival.digging import TUNNEL_PITCH, Attempt, hold, look, nearest_axis, tunnel_step
-from agentd.skills.survival.looking import model_of, require_trained, see, survival_skill, view_condition
+from agentd.skills.survival.digging import TUNNEL_PITCH, hold, look, nearest_axis, tunnel_step
+from agentd.skills.survival.looking import model_of, require_trained, see, view_condition
+from agentd.skills.survival.sparing import survival_skill
 from agentd.worlds.protocol import Positive
 from agentd.worlds.survival import EYE_HEIGHT
 
@@ -29,8 +30,6 @@ LOOKS_AROUND = ((0, 90), (0, 15), (90, 15), (180, 15), (270, 15), (0, -60), (180
 MOST_MISTAKES, FALSE_ALARM_PAUSE = 3, 40
 USUAL_TABLE = (30.0, 2.2)
 """The pitch and distance of a table that the agent has placed on level ground."""
-
-fetching_skill = survival_skill((*looking.MOVING, "inventory"))
 
 
 class MineMemory:
@@ -111,7 +110,7 @@ def sees(agent: Agent, block: Findable = "iron_ore") -> bool:
     return _patch(see(agent, max_age=looking.STALE_AFTER), block) is not None
 
 
-@fetching_skill
+@survival_skill((*looking.MOVING, "inventory"))
 def mine(agent: Agent, block: Findable = "iron_ore") -> Steps:
     """Break and collect every such block that can be seen from here: a whole vein, say."""
     require_trained(block, model_of(agent).trained_with.masks)
@@ -124,7 +123,7 @@ def mine(agent: Agent, block: Findable = "iron_ore") -> Steps:
         raise Failed(f"got no {block}")
 
 
-@fetching_skill
+@survival_skill((*looking.MOVING, "inventory"))
 def take_table(agent: Agent) -> Steps:
     """Break the crafting table nearby and pick it up again. It also succeeds if that is already done."""
     stations = agent.memory(StationMemory)
