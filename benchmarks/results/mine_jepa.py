@@ -17,7 +17,8 @@ from agentd.runtime.events import Ticked
 from agentd.runtime.loop import play
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Steps
-from agentd.skills.survival.looking import MOVING, model_of, see, survival_skill
+from agentd.skills.survival.looking import MOVING, model_of, see
+from agentd.skills.survival.sparing import survival_skill
 from agentd.training.survival.torch_model import TorchNetwork, imagine
 from agentd.trees.loader import load_tree
 from agentd.worlds.sim.survival_world import SurvivalWorld
