@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --constraint constraints.txt --editable
 PACKAGES := base cli models net runtime skills training trees worlds
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench luanti test-luanti
 
 run: .venv/playable
 	$(BIN)/agentd --tree craft_pickaxe.yaml
@@ -14,12 +14,19 @@ test: .venv/installed
 lint: .venv/installed build/view
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --package agentd --package benchmarks.luanti
 	PYTHONPATH=build/view $(BIN)/lint-imports --no-cache
 
 bench: .venv/installed
 	$(INSTALL) '.[bench]' --quiet
 	$(BIN)/python -m benchmarks
+
+# Both install Debian's minetest if it is missing. For options: make luanti ARGS=--help
+luanti: .venv/playable
+	$(BIN)/python -m benchmarks.luanti $(ARGS)
+
+test-luanti: .venv/installed
+	$(BIN)/pytest tests/luanti
 
 # Only what playing needs.
 .venv/playable: pyproject.toml constraints.txt

@@ -15,6 +15,7 @@ from agentd.training.workers import cores, load_plugin_files, open_workers
 from agentd.trees.loader import load_tree
 from agentd.worlds.wire import server
 from benchmarks.luanti import packages
+from benchmarks.luanti.diagnose import diagnose, sheet
 from benchmarks.luanti.game import Mapgen
 from benchmarks.luanti.measure import MEASURES, Player, TaskName, figures, outcomes
 from benchmarks.luanti.world import LuantiWorld
@@ -27,10 +28,8 @@ app = App(
     exit_on_error=False,
     suppress_keyboard_interrupt=False,
 )
-app.command(packages.install)
-app.command(
-    "benchmarks.luanti.diagnose:diagnose", name="diagnose", help="Compare percepts with the game's truth."
-)
+for command in (packages.install, diagnose, sheet):
+    app.command(command)
 
 
 @app.default
@@ -103,6 +102,8 @@ def main() -> int:
         return print_error(InputError(str(error)))
     except AgentdError as error:
         return print_error(error)
+    except OSError as error:
+        return print_error(AgentdError(str(error)))
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     return 0

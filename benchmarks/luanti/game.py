@@ -77,7 +77,7 @@ echo "$folder"
 kill -KILL $(cat)
 rm -rf "$folder" || { sleep 1; rm -rf "$folder"; }
 """
-"""Makes a folder and reads process ids. Its input also ends if we are killed, so it always clears both away."""
+"""Makes a folder, reads process ids, and clears both away when its input ends, as it does if we die."""
 
 
 class Report(msgspec.Struct):

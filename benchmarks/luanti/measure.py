@@ -21,6 +21,7 @@ from benchmarks.luanti.world import LuantiWorld
 
 TaskName: TypeAlias = Literal["pickaxe", "chop"]
 
+LOG_NAME = "luanti"
 NEAR = 24
 """In blocks, from the spawn to the nearest log."""
 
@@ -96,7 +97,7 @@ def play_seed(player: Player, seed: int) -> Outcome:
 
         observers: list[Observer] = [note_start]
         if player.log:
-            observers.append(stack.enter_context(closing(Recorder("luanti"))))
+            observers.append(stack.enter_context(closing(Recorder(LOG_NAME))))
         for _ in range(ATTEMPTS_PER_EPISODE):
             if not (result := play(spec, world, seed, models, observers)).world_fault:
                 biome, nearest = at_start.get("biome", ""), at_start.get("log_from_spawn")
