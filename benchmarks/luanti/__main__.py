@@ -63,8 +63,12 @@ def measure(
     """
     sources, numbers = load_plugin_files(plugins or []), parse_seeds(seeds)
     hello, version = LuantiWorld(mapgen).hello(), Store().resolve("survival", model)
+    Store().load("survival", version)
+    offered = [name for name in MEASURES if MEASURES[name].task in hello.tasks]
+    if task and task not in offered:
+        raise InputError(f"--task {task} cannot be played with --mapgen {mapgen}")
     players = {}
-    for name in [task] if task else [name for name in MEASURES if MEASURES[name].task in hello.tasks]:
+    for name in [task] if task else offered:
         shipped, world_task, ticks = MEASURES[name]
         spec = load_tree(tree or shipped, {"task.name": world_task, "task.max_ticks": ticks}, hello)
         players[name] = Player(spec.to_data(), version, sources, mapgen, log)

@@ -24,6 +24,7 @@ HERE = Path(__file__).parent
 BINARY = "/usr/games/minetest"
 KEYS = ("forward", "back", "left", "right", "jump", "sneak", "attack")
 SILENCE_S = 110
+LINES_QUOTED = 8
 SENSITIVITY = 0.001
 DEGREES_A_PIXEL = SENSITIVITY * math.tan(math.radians(FIELD_OF_VIEW / 2)) * 1.3763818698
 """Of the mouse's motion. The last factor is the engine's, from Game::getSensitivityScaleFactor."""
@@ -105,6 +106,7 @@ class Game:
             if not (folder := _first_line(self._janitor)):
                 raise WorldError("lost", "cannot make a temporary folder for Luanti; check TMPDIR")
             self._folder = Path(folder)
+            self._env = {"PATH": os.environ["PATH"], "HOME": folder, "TMPDIR": folder}
             self._world, self._log = self._folder / "world", self._folder / "log"
             with self._faults():
                 with theirs:
@@ -164,7 +166,7 @@ class Game:
             "-lX11",
         ]
         # The compiler ends by itself, and its id may then become another's, so the janitor is not told it.
-        if (built := subprocess.run(build, capture_output=True, text=True)).returncode:
+        if (built := subprocess.run(build, env=self._env, capture_output=True, text=True)).returncode:
             raise OSError(f"the shim does not compile: {built.stderr}")
         # Without these two listeners, the display has only a local socket that is no file.
         screen = "Xvfb -displayfd 1 -screen 0 128x128x24 -nolisten tcp -nolisten unix -noreset"
@@ -184,10 +186,9 @@ class Game:
     def _start(
         self, *command: str | Path, env: Mapping[str, str] = {}, **options: Any
     ) -> subprocess.Popen[bytes]:
-        env = {"PATH": os.environ["PATH"], "HOME": str(self._folder), "TMPDIR": str(self._folder), **env}
         with self._log.open("a") as log:
             options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, **options}
-            process = subprocess.Popen(command, cwd=self._folder, env=env, **options)
+            process = subprocess.Popen(command, cwd=self._folder, env={**self._env, **env}, **options)
         self._processes.append(process)
         assert self._janitor.stdin
         self._janitor.stdin.write(b"%d\n" % process.pid)
@@ -206,8 +207,8 @@ class Game:
         try:
             yield
         except (OSError, msgspec.DecodeError) as error:
-            said = self._log.read_text(errors="replace")[-600:] if self._log.exists() else ""
-            raise WorldError("lost", f"Luanti failed: {error}\n{said}".strip()) from error
+            said = self._log.read_text(errors="replace").splitlines() if self._log.exists() else []
+            raise WorldError("lost", "\n".join([f"Luanti failed: {error}", *said[-LINES_QUOTED:]])) from error
 
 
 def _first_line(process: subprocess.Popen[bytes]) -> str:

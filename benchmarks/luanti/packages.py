@@ -13,7 +13,7 @@ GAME_VERSION = "5.6.1"
 
 
 def install() -> None:
-    """Install what is missing, or say how to."""
+    """Install the Debian packages that are missing, or say how to."""
     if not shutil.which("dpkg-query"):
         raise InputError(f"the Luanti rig needs Debian 12, which has minetest {GAME_VERSION}")
     if missing := [package for package in PACKAGES if not _version(package)]:
