@@ -71,6 +71,7 @@ SETTINGS = {
     "full_block_send_enable_min_time_from_building": 0,
     "debug_log_level": "",
 }
+WORLD_FILE = "gameid = minetest\nbackend = sqlite3\nplayer_backend = dummy\n"
 JANITOR = """
 trap '' HUP INT TERM PIPE
 folder=$(mktemp -d -t agentd-luanti.XXXXXX) || exit
@@ -105,8 +106,8 @@ class Game:
             on_failure.callback(self.close)
             if not (folder := _first_line(self._janitor)):
                 raise WorldError("lost", "cannot make a temporary folder for Luanti; check TMPDIR")
-            self._folder = Path(folder)
-            self._env = {"PATH": os.environ["PATH"], "HOME": folder, "TMPDIR": folder}
+            self._folder = Path(folder).absolute()
+            self._env = {"PATH": os.environ["PATH"], "HOME": str(self._folder), "TMPDIR": str(self._folder)}
             self._world, self._log = self._folder / "world", self._folder / "log"
             with self._faults():
                 with theirs:
@@ -145,26 +146,14 @@ class Game:
 
     def _write_world(self, setup: Mapping[str, Any]) -> None:
         shutil.copytree(HERE / "mod", self._world / "worldmods/agentd")
-        (self._world / "world.mt").write_text(
-            "gameid = minetest\nbackend = sqlite3\nplayer_backend = dummy\n"
-        )
+        (self._world / "world.mt").write_text(WORLD_FILE)
         (self._world / "setup.json").write_text(json.dumps(setup))
 
     def _launch(self, seed: int, mapgen: Mapgen, link: int) -> None:
         config, shim = self._folder / "minetest.conf", self._folder / "lockstep.so"
         settings = SETTINGS | {"fixed_map_seed": seed, "mg_name": mapgen}
         config.write_text("".join(f"{name} = {value}\n" for name, value in settings.items()))
-        build: list[str | Path] = [
-            "gcc",
-            "-O2",
-            "-shared",
-            "-fPIC",
-            "-o",
-            shim,
-            HERE / "lockstep.c",
-            "-lGL",
-            "-lX11",
-        ]
+        build = ["gcc", "-O2", "-shared", "-fPIC", "-o", str(shim), str(HERE / "lockstep.c"), "-lGL", "-lX11"]
         # The compiler ends by itself, and its id may then become another's, so the janitor is not told it.
         if (built := subprocess.run(build, env=self._env, capture_output=True, text=True)).returncode:
             raise OSError(f"the shim does not compile: {built.stderr}")
