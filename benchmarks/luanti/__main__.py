@@ -11,8 +11,9 @@ from agentd.cli.options import Flag, Keys, Plugins, WorkerCount
 from agentd.cli.output import print_error
 from agentd.models.store import Store
 from agentd.training.evaluation import parse_seeds
-from agentd.training.workers import cores, load_plugin_files, open_workers
+from agentd.training.workers import cores, open_workers
 from agentd.trees.loader import load_tree
+from agentd.trees.plugins import load_plugins
 from agentd.worlds.wire import server
 from benchmarks.luanti import packages
 from benchmarks.luanti.diagnose import diagnose, sheet
@@ -46,22 +47,15 @@ def measure(
 ) -> None:
     """Install Luanti if it is missing, play in it, and print the figures.
 
-    Parameters
-    ----------
-    seeds
-        FIRST:END without the end, or a list such as 3,7,20:30.
-    task
-        By default, both.
-    mapgen
-        The game's map generator.
-    model
-        A version of the survival model. By default, the current one.
-    tree
-        A tree to play instead of the shipped one, such as a baseline.
-    log
-        Keep replay logs, under the name luanti.
+    Args:
+        seeds: FIRST:END without the end, or a list such as 3,7,20:30.
+        task: By default, both.
+        mapgen: The game's map generator.
+        model: A version of the survival model. By default, the current one.
+        tree: A tree to play instead of the shipped one, such as a baseline.
+        log: Keep replay logs, under the name luanti.
     """
-    sources, numbers = load_plugin_files(plugins or []), parse_seeds(seeds)
+    sources, numbers = load_plugins(plugins), parse_seeds(seeds)
     hello, version = LuantiWorld(mapgen).hello(), Store().resolve("survival", model)
     Store().load("survival", version)
     offered = [name for name in MEASURES if MEASURES[name].task in hello.tasks]
@@ -87,12 +81,9 @@ def measure(
 def serve(*, bind: str = "luanti", mapgen: Mapgen = "v7", keys: Keys = None) -> None:
     """Serve the world, for the --world of agentd, agentd eval and agentd train.
 
-    Parameters
-    ----------
-    bind
-        A name, tcp://HOST:PORT or ipc://PATH.
-    mapgen
-        The game's map generator.
+    Args:
+        bind: A name, tcp://HOST:PORT or ipc://PATH.
+        mapgen: The game's map generator.
     """
     packages.install()
     server.serve(LuantiWorld(mapgen), bind, keys, why_slow="waiting for Luanti")

@@ -27,12 +27,9 @@ ACROSS, DOWN, SIDE, CAPTION = 6, 3, 192, 38
 def diagnose(*logs: str, model: str | None = None) -> None:
     """Say how often each percept fires, by what was really there.
 
-    Parameters
-    ----------
-    logs
-        By default, all that --log has kept.
-    model
-        A version of the survival model. By default, the current one.
+    Args:
+        logs: By default, all that --log has kept.
+        model: A version of the survival model. By default, the current one.
     """
     if not (paths := [find_log(log) for log in logs] or sorted((logs_folder() / LOG_NAME).glob("*.mcap"))):
         raise InputError("there are no logs of Luanti yet; play with --log")
@@ -54,18 +51,12 @@ def sheet(
 ) -> None:
     """Draw frames from one log, each with the truth above it and the model's masks below.
 
-    Parameters
-    ----------
-    log
-        A path, a name from `agentd replay list`, or `latest`.
-    out
-        The PNG file to write.
-    first
-        The first tick.
-    last
-        The last tick.
-    model
-        A version of the survival model. By default, the current one.
+    Args:
+        log: A path, a name from `agentd replay list`, or `latest`.
+        out: The PNG file to write.
+        first: The first tick.
+        last: The last tick.
+        model: A version of the survival model. By default, the current one.
     """
     opened, seeing = Log(find_log(log)), _model(model)
     views = list(_views(opened, *opened.window(first, last)))

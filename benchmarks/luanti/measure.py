@@ -14,8 +14,9 @@ from agentd.runtime.events import EpisodeStarted, Event, Observer
 from agentd.runtime.loop import play
 from agentd.runtime.replay.recorder import Recorder
 from agentd.training.episodes import ATTEMPTS_PER_EPISODE
-from agentd.training.workers import Workers, load_plugin_sources
+from agentd.training.workers import Workers
 from agentd.trees.checks import spec_from_data
+from agentd.trees.plugins import load_plugin_sources
 from benchmarks.luanti.game import Mapgen
 from benchmarks.luanti.world import LuantiWorld
 
