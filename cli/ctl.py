@@ -101,7 +101,8 @@ def load(
     """Swap in another tree between two ticks. The file is read here, and sent resolved.
 
     Args:
-        reset: Start a new episode with the tree's own task.
+        file: A tree file, or the name of a shipped one.
+        reset: Start a new episode with the tree's own task. That wipes any build.
     """
     from agentd.base.yamlfile import parse_assignments
     from agentd.trees.loader import load_tree

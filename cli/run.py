@@ -57,7 +57,7 @@ def run(
             process.
         world_keys: The folder of keys for that world. Beyond loopback, by default that of --keys.
         world_timeout: Seconds to keep trying a world that is at fault.
-        fresh: Start a new episode, even if that wipes what this daemon left unfinished in that world.
+        fresh: Start a new episode, even if that wipes a build in that world. Nothing is saved first.
         control: Listen for commands here instead. TCP needs keys.
         events: Publish events here instead of beside the control socket.
         log: Write replay logs. On by default.

@@ -1,12 +1,14 @@
 """What stands in a world is its user's work. Nothing that agentd does resets it without saving it first."""
 
+from pathlib import Path
+
 import structlog
 
 from agentd.base.errors import InputError
-from agentd.base.files import digest, home, replacing
+from agentd.base.files import digest, home, numbered, write_durably
 from agentd.models.provider import Models
 from agentd.skills.agent import Agent
-from agentd.worlds.building.site import plots_in
+from agentd.worlds.building.site import ObservedSite, plots_in
 from agentd.worlds.protocol import State, Task
 from agentd.worlds.wire.client import RemoteWorld
 
@@ -48,16 +50,26 @@ def make_way(agent: Agent, advice: str, is_in_work: bool = False) -> None:
     """Save any build that a reset is about to wipe. Refuses if it is in work, or cannot be saved whole."""
     if not holds_build(agent):
         return
-    if is_in_work or holds_plots(agent, out_of_sight=True):
+    if is_in_work:
         raise InputError(f"the world holds a build of another job, or of an episode that has ended; {advice}")
+    if holds_plots(agent, out_of_sight=True):
+        raise InputError(f"the world holds a hut that it no longer shows, so it cannot be saved; {advice}")
     if "pose" in agent.obs:
-        from agentd.worlds.blueprints import Blueprint, save_schem
-
-        build = Blueprint.from_cells(agent.site.grid, agent.site.palette.names)
-        path = home("builds") / f"{digest(build.to_data())}.schem"
         try:
-            with replacing(path) as draft:
-                save_schem(build, draft)
+            path = _save(agent.site)
         except (OSError, InputError) as error:
             raise InputError(f"the world's build cannot be saved ({error}); {advice}") from error
         log.warning("a new episode wipes the world's last build, which has been saved", file=str(path))
+
+
+def _save(site: ObservedSite) -> Path:
+    """The same build is kept once. A file that has been changed since is the user's."""
+    from agentd.worlds.blueprints.blueprint import Blueprint
+    from agentd.worlds.blueprints.files import schem_of
+
+    build = Blueprint.from_cells(site.grid, site.palette.names)
+    data, stems = schem_of(build), numbered(home("builds") / digest(build.to_data()))
+    paths = (stem.with_suffix(".schem") for stem in stems)
+    path = next(each for each in paths if not each.exists() or each.read_bytes() == data)
+    write_durably(path, data)
+    return path

@@ -70,6 +70,8 @@ class Evaluation:
 class RecordedResult(Result, kw_only=True):
     recording: str | None = None
     """The folder of its demonstration, if one was written."""
+    revision: str | int | None = None
+    """Of the world's rules."""
 
 
 def play_episode(
@@ -125,7 +127,8 @@ class _EpisodePlayer:
         result = play(self._spec, world, key.seed, self._models[key.model_set], observers)
         result = msgspec.structs.replace(result, seed=key.seed, details=result.details | ending)
         recording = str(recorder.latest) if recorder and recorder.latest else None
-        return RecordedResult(**msgspec.structs.asdict(result), recording=recording)
+        revision = hello.for_task(self._spec.task.name).revision
+        return RecordedResult(**msgspec.structs.asdict(result), recording=recording, revision=revision)
 
 
 def _provider(model_set: ModelSet) -> Models:

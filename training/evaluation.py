@@ -21,7 +21,6 @@ from agentd.training.folders import FolderKind, Journal, csv_text
 from agentd.training.workers import Workers
 from agentd.trees.checks import models_needed
 from agentd.trees.spec import TreeSpec
-from agentd.worlds.sim.tasks import HELLO
 
 MAX_SEEDS = 1_000_000
 EPISODES = "episodes.jsonl"
@@ -46,8 +45,6 @@ class _Identity(msgspec.Struct, kw_only=True):
     weights: str
     plugins: str
     world: str
-    rules: str | int | None = None
-    """The simulator's revision. Release 0.1.0 did not record it."""
 
 
 EVALUATION_FOLDER = FolderKind(
@@ -158,8 +155,13 @@ def play_evaluation(
     successes = sum(row.status == "success" for row in played.values())
     progress(len(played), successes)
     remaining = [key for key in wanted if key not in played]
+    revisions = {row.revision for row in journal.rows} - {None}
     try:
         for key, world, result in Scheduler(evaluation, remaining, workers).results():
+            if revisions and result.revision not in revisions:
+                raise InputError(
+                    f"{folder} holds episodes under other rules of the world; use another folder"
+                )
             facts, models = msgspec.structs.asdict(result), versions(evaluation.model_sets[key.model_set])
             row = EpisodeRow(**facts, model_set=key.model_set, models=models, world=world or "sim")
             journal.append(row)
@@ -199,13 +201,12 @@ def _check_identity(evaluation: Evaluation, folder: Path) -> None:
         weights=digest([[(one.sha256, one.settings) for one in each] for each in manifests]),
         plugins=digest(sorted(evaluation.plugins.values())),
         world="connected" if evaluation.worlds else "sim",
-        rules=None if evaluation.worlds else HELLO.revision,
     )
     if not has_content(folder / EPISODES):
         EVALUATION_FOLDER.save(folder, identity)
     earlier = EVALUATION_FOLDER.read(folder)
     for part in identity.__struct_fields__:
-        if getattr(earlier, part) not in (None, getattr(identity, part)):
+        if getattr(earlier, part) != getattr(identity, part):
             raise InputError(f"{folder} holds an evaluation that differs in its {part}; use another folder")
 
 

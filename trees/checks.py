@@ -149,6 +149,8 @@ def _checked(node: NodeSpec) -> NodeSpec:
         parameters = parameters_of(leaves()[node.type])
     else:
         hint = suggest(node.type, [*CONTROLS, *leaves()])
-        raise error_at(node.source, f"unknown node {node.type!r}; load its plugin here too, or: {hint}")
+        raise error_at(
+            node.source, f"unknown node {node.type!r}; give the daemon its --plugin too, or: {hint}"
+        )
     given = {name: Value.of(value, node.source) for name, value in node.params.items()}
     return msgspec.structs.replace(node, params=check_arguments(given, parameters, node.type, node.source))

@@ -46,7 +46,7 @@ class _Mark(msgspec.Struct, kw_only=True):
     stage: Literal["open", "set aside", "done", "left"] = "left"
     """`open` while a daemon is at work. One that ends leaves a build `set aside` to go on with, or `done`."""
     is_to_last: bool = False
-    """A daemon without `repeat` has played in the episode."""
+    """More than a series has built in the episode: a daemon without `repeat`, or a tree that was loaded."""
     result: Result | None = None
     finished_tree: str = ""
     """A digest of the tree that gave `result`."""
@@ -133,7 +133,11 @@ class Bookmark:
                 return Start(tree, state.seed, True, known.result if has_ended else None)
             was_told_to_reset = known.stage == "left" and known.command
             if holds_build(agent) and not was_told_to_reset:
-                advice = "add" if state.done else "start the daemon as before to go on, or add"
+                advice = (
+                    "add"
+                    if state.done
+                    else f"go on with the command that began it on seed {state.seed}, or add"
+                )
                 make_way(agent, f"{advice} --fresh to wipe it", is_in_work=known.stage == "open")
             elif known.daemon == self._daemon_digest and known.stage == "open":
                 log.warning("a new episode takes the place of one that has ended or was for another job")
@@ -179,6 +183,11 @@ class Bookmark:
         self._only_tree = spec if spec is self._only_tree else None
         self._mark.is_to_last |= not self._repeats
         self._change(spec, episode=episode, stage="open", next_seed=seed + 1, result=None, finished_tree="")
+
+    def loaded(self, spec: TreeSpec, episode: str | None, seed: int) -> None:
+        """`spec` takes over the episode."""
+        self._mark.is_to_last |= bool(spec.files) and self._whole(spec) != self._whole(self.command_tree)
+        self.playing(spec, episode, seed)
 
     def leaving(self, spec: TreeSpec, seed: int) -> None:
         """The daemon has been told to reset the world, and to play `spec` next."""
@@ -231,8 +240,8 @@ class Bookmark:
             if (mark.blackboard, mark.reached) != before or self._is_unwritten:
                 self._write()
 
-    def before_step(self, agent: Agent, action: Action) -> None:
-        """The agent has no compass, so every turn is written down before it is sent."""
+    def keep_bearings(self, agent: Agent, action: Action) -> None:
+        """Call this before each step, since the agent has no compass, and after the last, for its notes."""
         if not self._settings.world:
             return
         with suppress(OSError, *UNWRITABLE):

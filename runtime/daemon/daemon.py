@@ -258,7 +258,7 @@ class Daemon:
         else:
             self._start_over("next tree" if self.phase is Phase.WAITING else self._occasion)
         if self.phase in PLAYING or self._is_beginning("next tree"):
-            self._bookmark.playing(tree.spec, self._world.episode, self._seed)
+            self._bookmark.loaded(tree.spec, self._world.episode, self._seed)
 
     def _needs_reset(self, tree: PreparedTree) -> bool:
         """Refuses a reset that nobody has asked for, if it would end a running tree or wipe a build."""
@@ -448,7 +448,7 @@ class Daemon:
         if self._sent is None:
             self._end_tick(episode)
             return
-        self._bookmark.before_step(episode.agent, self._sent)
+        self._bookmark.keep_bearings(episode.agent, self._sent)
         try:
             self.phase, self._request = Phase.STEPPING, self._world.begin_step(self._sent)
         except WorldError as error:
@@ -483,6 +483,7 @@ class Daemon:
 
     def _finish(self, episode: Episode, result: Result) -> None:
         self._result, self._losses = result, 0
+        self._bookmark.keep_bearings(episode.agent, {})
         on_finish, has_failed, bookmark = self._settings.on_finish, result.status == "failure", self._bookmark
         has_build = holds_build(episode.agent) and not episode.state.done
         if on_finish == "repeat" and has_build and bookmark.has_interrupted_command(self._spec):

@@ -158,6 +158,16 @@ def test_commands_that_reset_a_world_save_what_they_find_and_nothing_of_their_ow
     assert str(file) in said[0] and "saved" not in said[1]
 
 
+def test_a_saved_build_that_the_user_has_changed_is_not_replaced(builder, home):
+    for _ in range(3):
+        builder(*HUT).result()
+    [file] = (home / "builds").iterdir()
+    file.write_text("edited")
+    builder(*HUT).result()
+    [other] = set((home / "builds").iterdir()) - {file}
+    assert file.read_text() == "edited" and load_blueprint(other).blocks == len(drawn("hut"))
+
+
 def test_a_build_that_cannot_be_saved_is_not_wiped(builder, site, home):
     builder(*HUT).result()
     (home / "builds").touch()
@@ -177,6 +187,8 @@ def test_a_hut_on_land_outlasts_its_daemon_and_gets_a_neighbour(builder, site):
     builder(*arguments, tree=tree).result()
     builder(*arguments, "--set", "plot=2", tree=tree).result()
     assert placed() == [{"planks": 55}] * 2
+    ticks = site.observe().tick
+    assert builder(*arguments, tree=tree).result()["ticks"] == ticks  # It knows that the first is finished.
     assert "--fresh" in builder("--seed", 3, tree=tree).result(status=2)["error"]
     assert "--fresh" in agentd(*EVAL, "--world", builder.endpoint, status=2).stderr
     assert "--fresh" in builder(*HUT).result(status=2)["error"] and placed() == [{"planks": 55}] * 2
@@ -266,6 +278,18 @@ def test_a_series_on_land_wipes_only_its_own_huts(builder, processes, site, home
     status = status_when(client, lambda status: status.seed > 2 or is_waiting(status))
     assert is_waiting(status) == ("ctl reset" in (status.busy or "")) == (meanwhile == "single runs build")
     assert not list(home.glob("builds/*"))
+
+
+def test_a_series_on_land_does_not_wipe_what_a_loaded_tree_built(builder, processes, site, tmp_path):
+    (shed := tmp_path / "shed.yaml").write_text("legend: {P: planks}\nlayers: [[PPP, P.P, PPP]]")
+    given, tree = {"task.inventory.planks": 110}, SHIPPED / "gather_and_build.yaml"
+    builder("--seed", 2, "--set", "task.inventory.planks=110", "--on-finish", "repeat", "--paused", tree=tree)
+    status_when(client := processes.client(), lambda status: status.episodes)
+    client.load(load_tree(tree, given | {"blueprint": str(shed)}))
+    client.resume()
+    status = status_when(client, lambda status: is_waiting(status) or status.seed > 2)
+    assert "ctl reset" in status.busy
+    assert {"planks": 8} in [claim["placed"] for claim in site.observe().obs["claims"].values()]
 
 
 def test_loads_before_the_world_answers_lose_neither_a_build_nor_a_good_tree(processes, tmp_path):

@@ -11,6 +11,7 @@ from agentd.worlds.survival import ITEMS
 from support.cluster import cluster
 from support.commands import agentd, agentd_json
 from support.dials import TREE, WITH_DIAL, RisingWorld, lines_in, publish_dial, started
+from support.orchard import Orchard
 from support.serving import free_endpoint, served, wait_for
 
 EVAL = ("eval", "--tree", TREE, *WITH_DIAL)
@@ -60,16 +61,13 @@ def test_after_a_kill_it_carries_on_with_the_versions_that_it_started_with(tmp_p
     assert "differs in its models" in refusal.stderr
 
 
-def test_rows_from_other_rules_of_the_simulator_are_not_added_to(tmp_path):
-    (tree := tmp_path / "wait.yaml").write_text("tree: {wait: 1}")
-    arguments, identity = (
-        ("eval", "--tree", tree, "--out", tmp_path / "out"),
-        tmp_path / "out/evaluation.json",
-    )
-    agentd(*arguments, "--seeds", "0")
-    recorded = json.loads(identity.read_text())
-    identity.write_text(json.dumps(recorded | {"rules": recorded["rules"] - 1}))
-    assert "differs in its rules" in agentd(*arguments, "--seeds", "0:2", status=2).stderr
+def test_rows_from_other_rules_of_a_world_are_not_added_to(tmp_path):
+    (tree := tmp_path / "wait.yaml").write_text("task: harvest\ntree: {wait: 1}")
+    for seeds, revision, status in (("0", 1, 0), ("0:2", 1, 0), ("0:3", 2, 2)):
+        with served(Orchard(revision=revision)) as world:
+            options = ("--world", world, "--seeds", seeds, "--out", tmp_path / "out")
+            done = agentd("eval", "--tree", tree, *options, status=status)
+    assert "other rules" in done.stderr and len(rows_of(tmp_path / "out")) == 2
 
 
 def is_alive(process):
