@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from agentd.base.errors import suggest
 from agentd.worlds.protocol import Action, Capabilities, State, Task, WorldError
@@ -30,6 +31,10 @@ class Options(msgspec.Struct, forbid_unknown_fields=True):
     field_of_view: Annotated[float, msgspec.Meta(ge=30, le=150)] = FIELD_OF_VIEW
     speed: Annotated[float, msgspec.Meta(ge=0.25, le=1.5)] = 1.0
     inventory_lag: Annotated[int, msgspec.Meta(ge=0, le=20)] | None = None
+    frame_lag: Annotated[int, msgspec.Meta(ge=0, le=20)] = 0
+    camera_gain: Annotated[float, msgspec.Meta(ge=0.5, le=2)] = 1.0
+    lost_turns: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
+    start_yaw: Literal["random"] | Annotated[float, msgspec.Meta(ge=-180, le=180)] = 0.0
 
 
 class SurvivalWorld:
@@ -64,6 +69,11 @@ class SurvivalWorld:
         drawn_lag = int(random.integers(1, 3))
         lag = drawn_lag if options.inventory_lag is None else options.inventory_lag
         self._reports = deque([inventory.report()] * (lag + 1), maxlen=lag + 1)
+        self._frames: deque[NDArray[np.uint8]] = deque(maxlen=options.frame_lag + 1)
+        # A stream of its own, so that these options change nothing else in the episode.
+        self._options, self._mishaps = options, np.random.default_rng([seed, 1])
+        is_random = options.start_yaw == "random"
+        self.game.body["yaw"] = self._mishaps.uniform(-180, 180) if is_random else options.start_yaw
         self._counts = self._reports[0][0]
         self._unpaid = dict(MILESTONES)
         self._gathered = 0
@@ -81,7 +91,12 @@ class SurvivalWorld:
         state = self.observe()
         if state.done:
             raise WorldError("stale", f"the episode has ended: {state.reason}")
-        self.game.tick(read_controls(action, self._spellings))
+        keys, pitch, yaw, commands = read_controls(action, self._spellings)
+        options = self._options
+        gain = (
+            0 if options.lost_turns and self._mishaps.random() < options.lost_turns else options.camera_gain
+        )
+        self.game.tick((keys, gain * pitch, gain * yaw, commands))
         inventory, reward = self.game.inventory, 0.0
         if inventory.changed:
             inventory.changed = False
@@ -124,13 +139,13 @@ class SurvivalWorld:
             reason = TIME_LIMIT
         # No later tick would bring the last changes, so the final observation is not late.
         inventory, equipped = self._reports[-1 if reason else 0]
-        frame = self.camera.draw(self._terrain, game.bodies, game.drops.rows)
+        self._frames.append(self.camera.draw(self._terrain, game.bodies, game.drops.rows))
         x, y, z, yaw, pitch, health = _DEBUG(game.body.item())
         self._state = State(
             seed=self._seed,
             task=self._task,
             tick=tick,
-            obs={"pov": frame, "inventory": inventory.copy(), "equipped": equipped},
+            obs={"pov": self._frames[0], "inventory": inventory.copy(), "equipped": equipped},
             reward=reward,
             done=reason is not None,
             reason=reason,
