@@ -7,7 +7,9 @@ import numpy as np
 
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Attempt, Steps
-from agentd.skills.survival.looking import changed_share, facing, frame_of, see
+from agentd.skills.survival.head import Head
+from agentd.skills.survival.looking import facing, see
+from agentd.skills.survival.views import changed_share, frame_of
 from agentd.worlds.protocol import Action
 
 LONGEST_BREAK = {"log": 75, "leaves": 12, "soil": 35, "crafting_table": 95, "iron_ore": 32, "coal": 52}
@@ -26,7 +28,7 @@ BROKEN_DEPTH, BROKEN_SHARE, NEW_TARGET_DEPTH = 0.3, 0.06, 0.15
 STAIR_CUTS = ((0, 0.9), (-35, 1.15), (-90, 0.9))
 """The pitch and range of each block that is in the way of a step up."""
 FALL_ACCELERATION = 0.075
-SHUFFLES = 5
+SHUFFLES, GRID_LOOKS = 5, 3
 SIDESTEPS = ("forward", "back", "left", "right", "forward left", "back right", "forward right", "back left")
 OPPOSITE = {"forward": "back", "back": "forward", "left": "right", "right": "left"}
 
@@ -42,6 +44,24 @@ def look(agent: Agent, yaw: float | None = None, pitch: float | None = None) -> 
 
 def nearest_axis(yaw: float) -> float:
     return 90.0 * round(yaw / 90)
+
+
+def face_down(agent: Agent) -> Steps:
+    """Look straight down, along the block grid as the view shows it."""
+    head = agent.memory(Head)
+    for _ in range(GRID_LOOKS):
+        yield from look(agent, nearest_axis(agent.yaw), 90)
+        if head.drifts:
+            yield {"camera": [90.0, 0.0]}  # Against the stop, wherever the pitch has strayed.
+        if not head.find_grid():
+            return
+
+
+def check_grid(agent: Agent) -> Steps:
+    """For work along the axes: look at the grid, unless it has been seen and the yaw keeps true."""
+    head = agent.memory(Head)
+    if head.drifts or not head.has_seen_grid:
+        yield from face_down(agent)
 
 
 def strike(agent: Agent, patience: int) -> Attempt:
@@ -100,9 +120,11 @@ def stair_step(agent: Agent, yaw: float) -> Steps:
 
 def shaft_step(agent: Agent) -> Generator[Action, None, int]:
     """Break the block underfoot and drop into its place. Gives the blocks fallen, judged by the time."""
-    yield from look(agent, nearest_axis(agent.yaw), 90)
-    for _ in range(SHUFFLES):
-        if fallen := (yield from _dig_until_falling(agent)):
+    yield from face_down(agent)
+    # A pickaxe is quick, unless the block is too hard for it. That shows when the first try comes to nothing.
+    first_try = 2 * LONGEST_BREAK["soil"] if agent.equipped.endswith("pickaxe") else ROCK_BY_HAND + 10
+    for patience in (first_try, *[ROCK_BY_HAND + 10] * (SHUFFLES - 1)):
+        if fallen := (yield from _dig_until_falling(agent, patience)):
             return fallen
         # Feet on the hole's rim do not fall in. Shuffle there and back, until that leads somewhere.
         for keys in agent.random.permutation(SIDESTEPS):
@@ -116,9 +138,9 @@ def shaft_step(agent: Agent) -> Generator[Action, None, int]:
     return 0
 
 
-def _dig_until_falling(agent: Agent) -> Generator[Action, None, int]:
+def _dig_until_falling(agent: Agent, patience: int) -> Generator[Action, None, int]:
     falling = idle = 0
-    for _ in range(2 * LONGEST_BREAK["soil"] if agent.equipped.endswith("pickaxe") else ROCK_BY_HAND + 10):
+    for _ in range(patience):
         before = frame_of(agent)
         yield {"attack": 1}
         changed = changed_share(before, frame_of(agent))

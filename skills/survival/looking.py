@@ -5,14 +5,13 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from agentd.models.survival.model import Percept, SurvivalModel
 from agentd.models.survival.names import MAP_SIZE
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Failed, condition
+from agentd.skills.survival.views import frame_of, half_side
 from agentd.worlds.protocol import Action, Capabilities
-from agentd.worlds.survival import FRAME_SIZE
 
 MODELS = ("survival",)
 LOOKING = ("pov", "camera")
@@ -49,15 +48,6 @@ def missing_keys(world: Capabilities, keys: Iterable[str]) -> list[str]:
     return sorted(set(keys).difference(world.observations, world.actions))
 
 
-def frame_of(agent: Agent) -> NDArray[np.uint8]:
-    """The world's frame as the model takes it."""
-    if agent.frame.shape[:2] == (FRAME_SIZE, FRAME_SIZE):
-        return agent.frame
-    from agentd.models.survival.pictures import fitted  # Pillow is slow to import.
-
-    return fitted(agent.frame)
-
-
 def see(agent: Agent, *, max_age: int = 0) -> Percept:
     """The current frame's percept. No frame is encoded twice."""
     last = agent.memory(_LastLook)
@@ -84,20 +74,11 @@ def facing(agent: Agent, yaw: float | None = None, pitch: float | None = None) -
 def rays(agent: Agent) -> tuple[Any, Any, Any]:
     """For each pixel of the maps: how far right, up and ahead its ray goes for each block of depth."""
     pitch = math.radians(agent.pitch or 0)
-    height, width = agent.world.frame
-    # The square that is cut from a tall frame spans less than the field of view.
-    half_side = math.tan(math.radians(agent.world.field_of_view / 2)) * min(1, width / height)
-    offsets = (np.arange(MAP_SIZE) - (MAP_SIZE - 1) / 2) * (half_side * 2 / MAP_SIZE)
+    offsets = (np.arange(MAP_SIZE) - (MAP_SIZE - 1) / 2) * (half_side(agent) * 2 / MAP_SIZE)
     down = offsets[:, None]
     up, ahead = -math.sin(pitch) - down * math.cos(pitch), math.cos(pitch) - down * math.sin(pitch)
     right, up, ahead = np.broadcast_arrays(offsets, up, ahead)
     return right, up, ahead
-
-
-def changed_share(before: Any, after: Any) -> float:
-    """The share of pixels that differ. Cracks, clouds and ripples change a few, and moving changes many."""
-    differs = np.abs(before[..., 1].astype(np.int16) - after[..., 1]) > 1
-    return int(np.count_nonzero(differs)) / int(differs.size)
 
 
 @view_condition

@@ -16,18 +16,23 @@ from agentd.skills.survival.digging import TUNNEL_PITCH, hold, look, nearest_axi
 from agentd.skills.survival.looking import model_of, require_trained, see, view_condition
 from agentd.skills.survival.sparing import survival_skill
 from agentd.worlds.protocol import Positive
-from agentd.worlds.survival import EYE_HEIGHT
+from agentd.worlds.survival import EYE_HEIGHT, REACH
 
 Findable: TypeAlias = Literal["iron_ore", "coal", "crafting_table"]
 
-TOO_RISKY = 0.6
+TOO_RISKY, BOLDER_PER_TURN, TURNS_BEFORE_STAIRS = 0.6, 0.05, 12
+"""A tunnel that has to turn again and again accepts more risk, and in the end moves up a level."""
 FACE_TO_MIDDLE = 0.4
 NEAR_ENOUGH = 3.2
 """In blocks of depth: well within reach, so that a glimpse can be struck."""
 LEAST_SEEN = 2.0
 """In map pixels, within a 3 x 3 patch."""
 LOOKS_AROUND = ((0, 90), (0, 15), (90, 15), (180, 15), (270, 15), (0, -60), (180, -60))
-MOST_MISTAKES, FALSE_ALARM_PAUSE = 3, 40
+LOOK_BACK = ((90, 10), (180, -25), (90, 10), (0, TUNNEL_PITCH))
+"""By quarter turns, which `Head` can check, and back the same way, so that errors cancel."""
+MOST_MISTAKES = 3
+FALSE_ALARM_PAUSE, LONGEST_PAUSE = 40, 640
+"""The ticks for which `sees` is blind after `mine`. They double with each false alarm in one place."""
 USUAL_TABLE = (30.0, 2.2)
 """The pitch and distance of a table that the agent has placed on level ground."""
 
@@ -37,7 +42,8 @@ class MineMemory:
 
     def __init__(self, agent: Agent) -> None:
         self._notes = agent.notes.setdefault("mine", {"depth": 0, "heading": nearest_axis(agent.yaw)})
-        self.blind_until = 0
+        self.blind_until = self.turns_here = 0
+        self.pause = FALSE_ALARM_PAUSE
 
     @property
     def depth(self) -> int:
@@ -49,9 +55,14 @@ class MineMemory:
 
     def descend(self, blocks: int) -> None:
         self._notes["depth"] += blocks
+        self.move_on()
+
+    def move_on(self) -> None:
+        self.turns_here, self.pause = 0, FALSE_ALARM_PAUSE
 
     def turn_right(self) -> None:
         self._notes["heading"] += 90
+        self.turns_here += 1
 
 
 class Spot(NamedTuple):
@@ -82,17 +93,26 @@ def dig_down(agent: Agent, depth: Count = 40) -> Steps:
 def tunnel(agent: Agent, blocks: Positive = 8) -> Steps:
     """Dig a level tunnel this many blocks on, turning away from drops and water."""
     mine = agent.memory(MineMemory)
+    yield from digging.check_grid(agent)
     for _ in range(blocks):
         yield from look(agent, mine.heading, TUNNEL_PITCH)
         percept = see(agent)
         agent.explain(**percept.summary, depth=mine.depth)
-        risky = max(percept.hazards[name][AHEAD] for name in ("cliff", "water")) > TOO_RISKY
-        if risky or not (yield from tunnel_step(agent, mine.heading)):
+        risk = max(percept.hazards[name][AHEAD] for name in ("cliff", "water"))
+        if mine.turns_here >= TURNS_BEFORE_STAIRS and "jump" in agent.world.actions:
+            yield from digging.stair_step(agent, mine.heading)
+            mine.descend(-1)
+        elif risk <= TOO_RISKY + BOLDER_PER_TURN * max(0, mine.turns_here - 3) and (
+            yield from tunnel_step(agent, mine.heading)
+        ):
+            mine.move_on()
+        else:
             mine.turn_right()
     # The roof is out of view while digging. A look back shows it to conditions such as `sees`.
-    yield from look(agent, mine.heading + 180, -25)
-    agent.explain(**see(agent).summary)
-    yield from look(agent, mine.heading, TUNNEL_PITCH)
+    for turn, pitch in LOOK_BACK:
+        yield from look(agent, mine.heading + turn, pitch)
+        if turn == 180:
+            agent.explain(**see(agent).summary)
 
 
 @condition()
@@ -118,8 +138,10 @@ def mine(agent: Agent, block: Findable = "iron_ore") -> Steps:
     broken = 0
     while broken < agent.count(block) - held + MOST_MISTAKES and (yield from _take_one(agent, block)):
         broken += 1
-    agent.memory(MineMemory).blind_until = agent.tick + FALSE_ALARM_PAUSE
+    memory = agent.memory(MineMemory)
+    memory.blind_until = agent.tick + memory.pause
     if agent.count(block) == held:
+        memory.pause = min(2 * memory.pause, LONGEST_PAUSE)
         raise Failed(f"got no {block}")
 
 
@@ -147,7 +169,8 @@ def _take_one(agent: Agent, block: Findable) -> Attempt:
     for turn, pitch in ((agent.yaw - start, agent.pitch), *LOOKS_AROUND):
         yield from look(agent, start + turn, pitch)
         for _ in range(3):
-            if see(agent).target == block or see(agent).at_crosshair(block) > 0.5:
+            percept = see(agent)
+            if percept.target == block or (percept.at_crosshair(block) > 0.5 and percept.range < REACH):
                 yield from _break_and_fetch(agent, block)
                 return True
             if not (glimpse := _spot(agent, block)):

@@ -11,7 +11,8 @@ from agentd.models.survival.names import BEARINGS
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Attempt, Steps
 from agentd.skills.survival.digging import hold, look
-from agentd.skills.survival.looking import MAYBE_SWIMMING, changed_share, facing, frame_of, see, wrapped
+from agentd.skills.survival.looking import MAYBE_SWIMMING, facing, see, wrapped
+from agentd.skills.survival.views import changed_share, frame_of
 
 TRAVEL_PITCH = 8.0
 STRIDE_TICKS = 4

@@ -6,10 +6,11 @@ from agentd.models.survival.names import AHEAD, MAP_SIZE
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Attempt, Failed, Steps, condition
 from agentd.skills.survival import looking
-from agentd.skills.survival.digging import hold, look, nearest_axis, stair_step, tunnel_step
+from agentd.skills.survival.digging import check_grid, hold, look, nearest_axis, stair_step, tunnel_step
 from agentd.skills.survival.looking import TRUNK_NEAR, WALKING, facing, see
 from agentd.skills.survival.route import STUCK, TRAVEL_PITCH, Route
 from agentd.skills.survival.sparing import survival_skill
+from agentd.skills.survival.views import frame_of
 
 SURVEY_EVERY, SURVEY_IN_CAVES_EVERY = 70, 16
 SURVEY_VIEWS = 4
@@ -68,6 +69,7 @@ def stuck(agent: Agent) -> bool:
 def get_free(agent: Agent) -> Steps:
     """Cut through leaves, or cut stairs up the softest, lowest wall. In the open, set off afresh."""
     route = agent.memory(Route)
+    yield from check_grid(agent)
     walls = []
     for quarter in range(4):
         yield from look(agent, nearest_axis(route.heading) + 90 * quarter, WALL_PITCH)
@@ -117,7 +119,7 @@ def _trees(agent: Agent) -> np.ndarray:
 
 
 def _daylight(agent: Agent) -> np.ndarray:
-    return np.asarray(looking.frame_of(agent)[::2, ::2].max(2) > DAYLIGHT, float)
+    return np.asarray(frame_of(agent)[::2, ::2].max(2) > DAYLIGHT, float)
 
 
 def _strongest(agent: Agent, shown: np.ndarray) -> tuple[float, float]:

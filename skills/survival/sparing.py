@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable
 from contextlib import closing
-from functools import wraps
+from functools import partial, wraps
 from itertools import count
 from typing import Any
 
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Attempt, F, Names, Steps, skill
 from agentd.skills.survival.digging import tunnel_step
-from agentd.skills.survival.looking import MODELS, MOVING, wrapped
+from agentd.skills.survival.head import Head
+from agentd.skills.survival.looking import LOOKING, MODELS, MOVING, missing_keys, wrapped
 from agentd.skills.survival.route import Route
 from agentd.worlds.building.site import build_at_risk, covers, held_plot, plots_in
 from agentd.worlds.building.verbs import MAX_PLOT_SIDE
@@ -27,31 +28,35 @@ _HARMFUL = frozenset({"attack", "place"})
 
 
 def survival_skill(needs: Names = MOVING, prepare: Callable[..., Task] | None = None) -> Callable[[F], F]:
-    """Register a skill that, where a blow or a block could harm a build, walks off and starts again.
-
-    An agent that cannot get clear goes on without those blows and blocks.
-    """
+    """Register a skill that plays by eye. Its turns are checked, and it spares builds."""
 
     def register(function: F) -> F:
         @wraps(function)
         def careful(agent: Agent, *arguments: Any, **named: Any) -> Steps:
-            for retreats in count():
-                with closing(function(agent, *arguments, **named)) as steps:
-                    for action in steps:
-                        name = (
-                            None if _HARMFUL.isdisjoint(action) else build_at_risk(agent.obs, striking=True)
-                        )
-                        if name and retreats < MOST_RETREATS and any(map(action.get, _HARMFUL)):
-                            break
-                        yield {key: action[key] for key in action if key not in _HARMFUL} if name else action
-                    else:
-                        return
-                yield from walk_off(agent, name)
+            steps = _sparing(agent, partial(function, agent, *arguments, **named))
+            yield from steps if missing_keys(agent.world, LOOKING) else agent.memory(Head).steady(steps)
 
         skill(needs=needs, models=MODELS, prepare=prepare)(careful)
         return function
 
     return register
+
+
+def _sparing(agent: Agent, start: Callable[[], Steps]) -> Steps:
+    """Where a blow or a block could harm a build, walk off and start the skill again.
+
+    An agent that cannot get clear goes on without those blows and blocks.
+    """
+    for retreats in count():
+        with closing(start()) as steps:
+            for action in steps:
+                name = None if _HARMFUL.isdisjoint(action) else build_at_risk(agent.obs, striking=True)
+                if name and retreats < MOST_RETREATS and any(map(action.get, _HARMFUL)):
+                    break
+                yield {key: action[key] for key in action if key not in _HARMFUL} if name else action
+            else:
+                return
+        yield from walk_off(agent, name)
 
 
 def walk_off(agent: Agent, name: str) -> Steps:
