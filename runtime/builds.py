@@ -1,5 +1,6 @@
 """What stands in a world is its user's work. Nothing that agentd does resets it without saving it first."""
 
+import os
 from pathlib import Path
 
 import structlog
@@ -70,6 +71,8 @@ def _save(site: ObservedSite) -> Path:
     build = Blueprint.from_cells(site.grid, site.palette.names)
     data, stems = schem_of(build), numbered(home("builds") / digest(build.to_data()))
     paths = (stem.with_suffix(".schem") for stem in stems)
-    path = next(each for each in paths if not each.exists() or each.read_bytes() == data)
+    path = next(
+        each for each in paths if not os.path.lexists(each) or (each.is_file() and each.read_bytes() == data)
+    )
     write_durably(path, data)
     return path

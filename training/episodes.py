@@ -70,8 +70,8 @@ class Evaluation:
 class RecordedResult(Result, kw_only=True):
     recording: str | None = None
     """The folder of its demonstration, if one was written."""
-    revision: str | int | None = None
-    """Of the world's rules."""
+    revision: str | int | msgspec.UnsetType | None = msgspec.UNSET
+    """Of the world's rules. Release 0.1.0 did not record it."""
 
 
 def play_episode(

@@ -155,7 +155,7 @@ def play_evaluation(
     successes = sum(row.status == "success" for row in played.values())
     progress(len(played), successes)
     remaining = [key for key in wanted if key not in played]
-    revisions = {row.revision for row in journal.rows} - {None}
+    revisions = {row.revision for row in journal.rows} - {msgspec.UNSET}
     try:
         for key, world, result in Scheduler(evaluation, remaining, workers).results():
             if revisions and result.revision not in revisions:

@@ -20,6 +20,7 @@ from agentd.runtime.events import Result
 from agentd.skills.agent import Agent
 from agentd.trees.checks import spec_from_data
 from agentd.trees.spec import TreeSpec
+from agentd.worlds.building.site import plots_in
 from agentd.worlds.protocol import Action, State
 from agentd.worlds.wire.messages import world_endpoint, world_id
 
@@ -96,7 +97,7 @@ class Bookmark:
         self._is_kept = bool(settings.world) or self._repeats
         self._mark = _Mark()
         self._bearings_file: int | None = None
-        self._notes = b""
+        self._bearings = b""
         self._is_unwritten = False
         self._was_picked_up = False
         self._only_tree: TreeSpec | None = None
@@ -245,8 +246,8 @@ class Bookmark:
         if not self._settings.world:
             return
         with suppress(OSError, *UNWRITABLE):
-            notes = msgspec.json.encode(agent.notes)
-            if "camera" in action or notes != self._notes or not agent.tick:
+            bearings = to_json([agent.yaw, agent.pitch, agent.notes])
+            if "camera" in action or bearings != self._bearings or not agent.tick:
                 pitch, yaw = map(float, action.get("camera", (0, 0)))
                 known = _Bearings(
                     self._mark.episode, agent.tick, agent.yaw, agent.pitch, (pitch, yaw), agent.notes
@@ -255,12 +256,12 @@ class Bookmark:
                     self._bearings_file = os.open(self._path("agent"), os.O_WRONLY | os.O_CREAT, 0o600)
                 # One write in place: it cannot be torn by a kill, and needs no more disk.
                 os.pwrite(self._bearings_file, to_json(known) + b"\n", 0)
-                self._notes = notes
+                self._bearings = bearings
 
     def close(self) -> None:
         if self._bearings_file is not None:
             os.close(self._bearings_file)
-        self._bearings_file, self._notes = None, b""
+        self._bearings_file, self._bearings = None, b""
 
     @property
     def _first_job(self) -> str:
@@ -283,7 +284,8 @@ class Bookmark:
         if episode.startswith(self._daemon_digest) and not state.done:
             if state.tick:  # Otherwise the daemon was killed during the reset.
                 log.warning("the world has an episode of this daemon, but its bookmark is missing")
-            return _Mark(daemon=self._daemon_digest, episode=episode, stage="open")
+            has_huts = bool(plots_in(state.obs))  # Nobody can say whose.
+            return _Mark(daemon=self._daemon_digest, episode=episode, stage="open", is_to_last=has_huts)
         is_ours = self._is_from_first_release(episode) and not state.done
         return _Mark(daemon=self._daemon_digest, episode=episode, stage="open") if is_ours else _Mark()
 

@@ -1,6 +1,6 @@
 """Lets skills count on their turns in a world whose frames are late, or whose camera is off or loses turns.
 
-Each turn is looked for in the frames that follow. In a faultless world, this changes no action.
+Each turn is looked for in the frames that follow. Until they prove a fault, no action is changed.
 """
 
 import cmath
@@ -20,6 +20,8 @@ SMALLEST_TURN, LARGEST_TURN = 3.0, 90.0
 # How much better a turn must explain the frames than no turn: anywhere, when it is due, and on trust.
 CLEARLY, LIKELY, POSSIBLY = 1.6, 1.0, 0.5
 LONGEST_LAG, LAGS_KEPT = 20, 5
+PROVING_LOSSES = 2
+"""Until so many turns have failed to show within the longest lag, each one gets that long."""
 MOST_LOSSES = 5
 """A turn that has been lost this often counts as made: it is the frames that mislead."""
 # The gain is measured on turns that are large, made at rest, clear of the stops of the pitch, and fit well.
@@ -39,23 +41,27 @@ class Head:
         self._agent = agent
         self._gain: float = agent.notes.get("camera_gain", 1.0)
         """The degrees that the world turns for each one asked."""
-        self._lag = 0
-        self._loses_turns = self.has_seen_grid = False
+        self._lag = self._longest_lag = self._losses = 0
+        self.has_seen_grid = False
         self._lags: deque[int] = deque(maxlen=LAGS_KEPT)
         self._gains: list[float] = []
         self._awaited: Turn | None = None
         self._sent_at = self._walked_at = -REST_TICKS
-        self._was_lost = False
+        self._best_evidence, self._was_lost = 0.0, False
         self._is_blind = False
         """No frame has ever shown a turn, so they are taken on trust."""
-        self._pitch, self._frame = agent.pitch, agent.frame
+        self._pitch, self._frame = agent.pitch, agent.frame.copy()
         self._grid, self._tolerance = 0j, TRUSTING_TOLERANCE
         agent.follow(self._follow)
 
     @property
     def drifts(self) -> bool:
         """Whether the sum of the turns may stray from where the agent faces."""
-        return self._loses_turns or self._gain != 1
+        return bool(self._losses) or self._gain != 1
+
+    @property
+    def _loses_turns(self) -> bool:
+        return self._losses >= PROVING_LOSSES
 
     def steady(self, steps: Steps) -> Steps:
         """The same steps, in which a turn on the spot has been made, and shows, before they go on."""
@@ -117,11 +123,11 @@ class Head:
             self._note_turn(action)
         if self._awaited:
             self._look_for(self._awaited)
-        self._pitch, self._frame = agent.pitch, agent.frame
+        self._pitch, self._frame = agent.pitch, agent.frame.copy()
 
     def _note_turn(self, action: Action) -> None:
         agent, (pitch, yaw), before = self._agent, action["camera"], self._pitch
-        self._awaited, self._sent_at, self._was_lost = None, agent.tick, False
+        self._awaited, self._sent_at, self._best_evidence, self._was_lost = None, agent.tick, 0.0, False
         agent.yaw += (self._gain - 1) * yaw
         if before is None:
             return
@@ -138,15 +144,18 @@ class Head:
         is_telling = is_at_rest and turn.size <= LARGEST_TURN + MEASURED_TURN
         is_clear = evidence > CLEARLY and (is_telling or age >= self._lag)
         enough = LIKELY if self._loses_turns and not is_at_rest else POSSIBLY
-        if is_clear or (age == self._lag and evidence > enough):
+        self._best_evidence = max(self._best_evidence, evidence)
+        patience = self._longest_lag + 1 if self._loses_turns and self._lags else LONGEST_LAG
+        if is_clear and (is_telling or age > self._lag or not self._lags):
+            self._lags.append(age)
+            self._lag, self._longest_lag = median_low(self._lags), max(self._longest_lag, age * is_telling)
+        if is_clear or (age >= self._lag and self._best_evidence > enough):
             self._awaited = None
-            if is_clear and (is_telling or age > self._lag or not self._lags):
-                self._lags.append(age)
-                self._lag = median_low(self._lags)
             if is_telling:
                 self._measure_gain(turn, change)
-        elif age > (max(self._lags) if self._loses_turns and self._lags else LONGEST_LAG):
-            self._awaited, self._was_lost, self._loses_turns = None, True, True
+        elif age >= max(patience, self._lag):
+            agent.explain(lost_turn=[round(turn.pitch, 1), round(turn.yaw, 1)])
+            self._awaited, self._was_lost, self._losses = None, True, self._losses + 1
             agent.yaw, agent.pitch = agent.yaw - turn.yaw, turn.from_pitch
 
     def _measure_gain(self, turn: Turn, change: Change) -> None:
@@ -165,6 +174,7 @@ class Head:
             if agent.pitch and abs(agent.pitch) < PITCH_STOP:
                 agent.pitch *= gain / self._gain  # It was summed up by the old one.
             self._gain = agent.notes["camera_gain"] = gain
+            agent.explain(camera_gain=gain)
 
 
 def _is_one(gain: float) -> bool:

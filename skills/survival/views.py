@@ -28,10 +28,10 @@ _OUTWARDS = np.exp(1j * np.arctan2(_FROM_MIDDLE[:, None], _FROM_MIDDLE))
 
 
 def frame_of(agent: Agent, frame: NDArray[np.uint8] | None = None) -> NDArray[np.uint8]:
-    """The world's frame as the model takes it."""
+    """The world's frame as the model takes it. It is a copy, since a world may reuse its array."""
     frame = agent.frame if frame is None else frame
     if frame.shape[:2] == (FRAME_SIZE, FRAME_SIZE):
-        return frame
+        return frame.copy()
     from agentd.models.survival.pictures import fitted  # Pillow is slow to import.
 
     return fitted(frame)
@@ -69,11 +69,11 @@ class Change:
 
     def shows(self, turn: Turn) -> float:
         """How many times better the turn explains the second frame than no turn does."""
-        fits = (self._misfits(*self._errors(turn, 1, zoom)) for zoom in (1, SPRINT_ZOOM))
-        # Where the views do not overlap, only sameness tells.
-        apart = float(self._before.std()) / 3 + GRAIN, float(self._unturned.mean()) + GRAIN
-        turned, unturned = min(filter(None, fits), default=apart)
-        return unturned / turned
+        if fit := self._misfits(*self._errors(turn, 1, 1)):
+            turned, unturned = min(fit, self._misfits(*self._errors(turn, 1, SPRINT_ZOOM)) or fit)
+            return unturned / turned
+        # The views do not overlap, so only sameness tells.
+        return float((self._unturned.mean() + GRAIN) / (self._before.std() / 3 + GRAIN))
 
     def gain(self, turn: Turn, margin: float = 1.0) -> tuple[float, float]:
         """The multiple of the turn that fits best, by Gauss and Newton's method, and how well, as in `shows`.

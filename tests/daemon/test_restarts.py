@@ -280,16 +280,21 @@ def test_a_series_on_land_wipes_only_its_own_huts(builder, processes, site, home
     assert not list(home.glob("builds/*"))
 
 
-def test_a_series_on_land_does_not_wipe_what_a_loaded_tree_built(builder, processes, site, tmp_path):
+def test_a_series_on_land_does_not_wipe_what_a_loaded_tree_built(builder, processes, site, home, tmp_path):
     (shed := tmp_path / "shed.yaml").write_text("legend: {P: planks}\nlayers: [[PPP, P.P, PPP]]")
     given, tree = {"task.inventory.planks": 110}, SHIPPED / "gather_and_build.yaml"
-    builder("--seed", 2, "--set", "task.inventory.planks=110", "--on-finish", "repeat", "--paused", tree=tree)
-    status_when(client := processes.client(), lambda status: status.episodes)
+    arguments = "--seed", 2, "--set", "task.inventory.planks=110", "--on-finish", "repeat"
+    daemon, client = builder(*arguments, "--paused", tree=tree), processes.client()
+    status_when(client, lambda status: status.episodes)
     client.load(load_tree(tree, given | {"blueprint": str(shed)}))
     client.resume()
-    status = status_when(client, lambda status: is_waiting(status) or status.seed > 2)
-    assert "ctl reset" in status.busy
-    assert {"planks": 8} in [claim["placed"] for claim in site.observe().obs["claims"].values()]
+    for _ in ("with its bookmark", "without"):
+        status = status_when(client, lambda status: is_waiting(status) or status.seed > 2)
+        assert "ctl reset" in status.busy
+        assert {"planks": 8} in [claim["placed"] for claim in site.observe().obs["claims"].values()]
+        end(daemon)
+        shutil.rmtree(home / "bookmarks")
+        daemon = builder(*arguments, tree=tree)
 
 
 def test_loads_before_the_world_answers_lose_neither_a_build_nor_a_good_tree(processes, tmp_path):
@@ -429,6 +434,18 @@ def test_bearings_notes_and_blackboard_come_back(processes, endpoint, tmp_path, 
     end(daemon, signal.SIGTERM)
     details = processes.daemon(*arguments).result()["details"]
     assert details == {"yaw": 21, "pitch": 30, "turns": 3, "board": {"mode": ["explore", 2]}}
+
+
+def test_a_correction_of_the_bearings_comes_back(processes, endpoint, tmp_path):
+    (plugin := tmp_path / "recall.py").write_text(
+        RECALL.partition("        agent.notes[")[0] + "        agent.yaw += 7\n        yield {}"
+    )
+    arguments = processes.tree("tree: recall"), "--world", endpoint, "--plugin", plugin
+    daemon, client = processes.daemon(*arguments, "--paused"), processes.client()
+    status_when(client)
+    client.step(3)
+    end(daemon)
+    assert processes.daemon(*arguments).result()["details"]["yaw"] == 21
 
 
 def test_a_job_that_is_over_or_was_stopped_starts_afresh(processes, endpoint, world):

@@ -52,6 +52,16 @@ class Jittery(SurvivalWorld):
         return msgspec.structs.replace(state, obs=state.obs | {"pov": self._sent})
 
 
+class Thrifty(SurvivalWorld):
+    """Draws every frame into one array."""
+
+    def _show(self, tick, reward):
+        state = super()._show(tick, reward)
+        self._array = self._array if tick else state.obs["pov"].copy()
+        self._array[:], state.obs["pov"] = state.obs["pov"], self._array
+        return state
+
+
 class Frozen(SurvivalWorld):
     def reset(self, seed, task):
         self._first = (state := super().reset(seed, task)).obs["pov"]
@@ -81,8 +91,9 @@ def test_a_look_waits_for_a_late_frame_and_no_longer(world, lag):
     assert miss < 1e-6 and is_current and len(player.actions) == 10 * (1 + lag)
 
 
-def test_a_delay_that_varies_is_not_taken_for_a_lost_turn():
-    player = Player(Jittery())
+@pytest.mark.parametrize("kind", [Jittery, Thrifty])
+def test_neither_a_delay_that_varies_nor_a_reused_array_is_taken_for_a_lost_turn(kind):
+    player = Player(kind())
     miss, is_current = player.look_about(20)
     assert miss < 1e-6 and is_current
 
@@ -138,3 +149,13 @@ def test_a_tunnel_keeps_to_the_grid(run, tmp_path, fault):
     result = run(tree, 1, given, observers=[follow])
     aside, along = sorted(abs(positions[-1][axis] - positions[0][axis]) for axis in (0, 2))
     assert result.status == "success" and result.ticks < 1200 and along > 15 and aside < 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "seed"), [(SurvivalWorld, 2), (SurvivalWorld, 184), (Jittery, 0), (Jittery, 1)]
+)
+def test_in_play_no_turn_that_was_made_is_made_again(run, kind, seed):
+    events = []
+    run("craft_pickaxe.yaml", seed, {"task.max_ticks": 500}, world=kind(), observers=[events.append])
+    decisions = [event.decision for event in events if hasattr(event, "decision")]
+    assert len(decisions) > 300 and not any("lost_turn" in decision for decision in decisions)

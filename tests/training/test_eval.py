@@ -61,9 +61,10 @@ def test_after_a_kill_it_carries_on_with_the_versions_that_it_started_with(tmp_p
     assert "differs in its models" in refusal.stderr
 
 
-def test_rows_from_other_rules_of_a_world_are_not_added_to(tmp_path):
+@pytest.mark.parametrize("first", [1, None])
+def test_rows_from_other_rules_of_a_world_are_not_added_to(tmp_path, first):
     (tree := tmp_path / "wait.yaml").write_text("task: harvest\ntree: {wait: 1}")
-    for seeds, revision, status in (("0", 1, 0), ("0:2", 1, 0), ("0:3", 2, 2)):
+    for seeds, revision, status in (("0", first, 0), ("0:2", first, 0), ("0:3", 2, 2)):
         with served(Orchard(revision=revision)) as world:
             options = ("--world", world, "--seeds", seeds, "--out", tmp_path / "out")
             done = agentd("eval", "--tree", tree, *options, status=status)
