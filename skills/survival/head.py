@@ -9,6 +9,8 @@ from collections import deque
 from contextlib import closing
 from statistics import median_low, quantiles
 
+import numpy as np
+
 from agentd.skills.agent import Agent
 from agentd.skills.registry import Steps
 from agentd.skills.survival.views import Change, Turn, frame_of, grid_angle, half_side
@@ -50,7 +52,7 @@ class Head:
         self._best_evidence, self._was_lost = 0.0, False
         self._is_blind = False
         """No frame has ever shown a turn, so they are taken on trust."""
-        self._pitch, self._frame = agent.pitch, agent.frame.copy()
+        self._pitch, self._frame = agent.pitch, np.array(agent.obs.get("pov"))
         self._grid, self._tolerance = 0j, TRUSTING_TOLERANCE
         agent.follow(self._follow)
 
@@ -121,6 +123,9 @@ class Head:
             self._walked_at = agent.tick
         if any(action.get("camera", ())):
             self._note_turn(action)
+        if "pov" not in agent.obs:  # An episode's last observation may lack it.
+            self._awaited = None
+            return
         if self._awaited:
             self._look_for(self._awaited)
         self._pitch, self._frame = agent.pitch, agent.frame.copy()

@@ -159,3 +159,13 @@ def test_in_play_no_turn_that_was_made_is_made_again(run, kind, seed):
     run("craft_pickaxe.yaml", seed, {"task.max_ticks": 500}, world=kind(), observers=[events.append])
     decisions = [event.decision for event in events if hasattr(event, "decision")]
     assert len(decisions) > 300 and not any("lost_turn" in decision for decision in decisions)
+
+
+def test_a_goal_met_on_a_last_observation_without_a_frame_counts(run, tmp_path):
+    class Brief(SurvivalWorld):
+        def step(self, action):
+            state = super().step(action)
+            return msgspec.structs.replace(state, obs={"inventory": {"log": 1}}) if state.done else state
+
+    (tree := tmp_path / "tree.yaml").write_text("tree: [{search: null, until: {has: log}}, craft: log]")
+    assert run(tree, 1, {"task.max_ticks": 4}, world=Brief()).status == "success"
